@@ -1,0 +1,66 @@
+"""What the measured processes do."""
+
+import tempfile
+import time
+from collections import defaultdict
+from typing import Any
+
+import vlbicle
+from vlbicle.evaluator.plan import Sweep, make_plan
+
+MODEL = "smolvlm-256m"
+
+
+def tuned(dataset: str, dtype: str, sweep: Sweep) -> dict[str, int]:
+    """A whole run into an empty folder, scoring included."""
+    model = vlbicle.Checkpoint(MODEL, dtype=dtype)
+    with tempfile.TemporaryDirectory() as out:
+        vlbicle.run(model, dataset, out, **sweep)
+    path: Any = model.load()
+    return {
+        "images": path.encoder.encoded,
+        "prefilled": path.engine.prefilled_tokens,
+        "generated": path.engine.generated_tokens,
+    }
+
+
+def plain(dataset: str, dtype: str, sweep: Sweep, samples: int) -> dict[str, float]:
+    """Times `samples` requests at each k, and scales them to the whole sweep."""
+    plan = make_plan(dataset, **sweep)
+    path = vlbicle.Checkpoint(MODEL, dtype=dtype, plain=True).load()
+    by_k = defaultdict(list)
+    for run in plan.runs:
+        by_k[run.k] += plan.requests(run, plan.queries)
+    begun = time.perf_counter()
+    # The first call pays for lazy set-up, which must not be scaled up with the samples.
+    list(path.answer(by_k[min(by_k)][:1]))
+    scaled = 0.0
+    for requests in by_k.values():
+        chosen = [requests[len(requests) * (2 * at + 1) // (2 * samples) + at] for at in range(samples)]
+        start = time.perf_counter()
+        list(path.answer(chosen))
+        scaled += (time.perf_counter() - start) / samples * len(requests)
+    return {"sampling": time.perf_counter() - begun, "scaled": scaled, "calls": sum(map(len, by_k.values()))}
+
+
+def floor(dataset: str, dtype: str, images: int, prefilled: int, generated: int) -> dict[str, float]:
+    """The operations that the tuned run cannot avoid, and the best rate at which this device multiplies matrices."""
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils.flop_counter import FlopCounterMode
+
+    plan = make_plan(dataset)
+    path: Any = vlbicle.Checkpoint(MODEL, dtype="float32").load()
+    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        path.encoder.get(plan.picture(plan.queries[0]))
+    per_token = 2 * sum(p.numel() for p in path.model.get_decoder().layers.parameters())
+    per_choice = 2 * path.model.get_output_embeddings().weight.numel()
+    operations = images * counter.get_total_flops() + (prefilled + generated) * per_token + generated * per_choice
+
+    def rate(name: str, side: int = 2048) -> float:
+        matrix = torch.randn(side, side, device=path.model.device).to(getattr(torch, name))
+        start = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        return float(2 * side**3 / (time.perf_counter() - start))
+
+    return {"operations": operations, "rate": max(rate(name) for name in {dtype, "float32"} for _ in range(6))}

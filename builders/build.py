@@ -1,0 +1,139 @@
+"""Runs a dataset's builder, and checks what it made."""
+
+from collections import Counter
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib import import_module
+from os import cpu_count
+from pathlib import Path
+
+from vlbicle.builders.dataset import Dataset, Splits, shared_images
+from vlbicle.builders.draft import Draft, Job
+from vlbicle.builders.folder import check_destination, write_folder
+from vlbicle.builders.images import image_fault
+from vlbicle.builders.progress import progress
+from vlbicle.builders.sources import Reader, Sources
+from vlbicle.builders.splits import by_gender
+from vlbicle.builders.upstream.starter import EMBEDDED
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import DatasetSpec, TaskKind
+from vlbicle.spec.digest import rows_digest, sha256
+from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.formats import Config, Manifest, SplitFiles
+from vlbicle.spec.rows import ROW_TYPES
+from vlbicle.spec.schema import schema_faults
+
+STARTER = "starter"
+BUILD_ROOT = Path("data")
+
+
+def build(
+    name: str,
+    source: str | Path | None = None,
+    out: str | Path | None = None,
+    *,
+    download: bool = False,
+    seed: int | None = None,
+) -> Dataset:
+    """Build the named dataset from upstream's files under `source`, into the folder `out`.
+
+    `out` defaults to `data/vlbicle/NAME`, and `seed` to the protocol's. Nothing is fetched without `download`.
+    """
+    spec = loader.dataset_spec(name)
+    folder = Path(out) if out else BUILD_ROOT / "vlbicle" / name
+    check_destination(folder, name)
+    if source is None and name != STARTER and not download:
+        raise InputError(f"{name} is built from upstream's files. Name their folder with --source, or add --download.")
+    root = Path(source) if source else EMBEDDED if name == STARTER else BUILD_ROOT / "sources"
+    with Sources(spec, root, download) as sources:
+        return write_folder(assemble(spec, sources, seed), folder)
+
+
+@cache
+def starter() -> Dataset:
+    spec = loader.dataset_spec(STARTER)
+    return assemble(spec, Sources(spec, EMBEDDED))
+
+
+def assemble(spec: DatasetSpec, sources: Sources, seed: int | None = None) -> Dataset:
+    job = Job(spec, sources, None if spec.split is None else spec.split.seed if seed is None else seed)
+    if spec.split and job.seed != spec.split.seed:
+        job.notes.append(f"Split with seed {job.seed}. The benchmark's split has seed {spec.split.seed}.")
+    draft: Draft = import_module(f"vlbicle.builders.upstream.{spec.builder}").draft(job)
+    hashes = hash_images(draft.images)
+    rows = {
+        config: {
+            split: [row | {"image_sha256": hashes[row["file_name"]]} for row in split_rows]
+            for split, split_rows in splits.items()
+            if split_rows
+        }
+        for config, splits in draft.configs.items()
+    }
+    default = next(iter(rows.values()))
+    if "validation" not in default:
+        tally = "; ".join(f"{reason}: {count}" for reason, count in job.dropped.items())
+        raise InputError(
+            f"{sources.root}: no query is left of {draft.candidates} candidates ({tally}). Check that the source "
+            "is whole and shows both men and women."
+        )
+    configs = {config: describe_config(config, spec.configs[config], splits) for config, splits in rows.items()}
+    manifest = Manifest(
+        name=spec.name,
+        seed=job.seed,
+        configs=configs,
+        candidates=draft.candidates,
+        dropped=job.dropped,
+        notes=(*job.notes, *size_notes(spec, next(iter(configs.values()))), *_overlap_notes(default)),
+    )
+    return Dataset(manifest, rows, {hashes[name]: read for name, read in draft.images.items()}, spec.name)
+
+
+def hash_images(images: Mapping[str, Reader]) -> dict[str, str]:
+    """Each image's hash, by name. Every image is decoded here, so that none can fail in the middle of a run."""
+
+    def inspect(read: Reader) -> tuple[str, str | None]:
+        data = read()
+        return sha256(data), image_fault(data)
+
+    hashes, faults = {}, []
+    with ThreadPoolExecutor(min(cpu_count() or 1, 8)) as pool, progress("Checking images", len(images)) as advance:
+        for name, (image_sha256, fault) in zip(images, pool.map(inspect, images.values()), strict=True):
+            hashes[name] = image_sha256
+            faults += [f"{name}: {fault}."] if fault else []
+            advance(1)
+    refuse(faults, "These images cannot be used. Replace them, or fetch them again:")
+    return hashes
+
+
+def row_faults(name: str, kind: str, splits: Splits) -> list[str]:
+    rows = [row for split_rows in splits.values() for row in split_rows]
+    faults = [fault for row in rows for fault in schema_faults(ROW_TYPES[kind], row, f"{name}, id {row.get('id')}")]
+    repeated = [row_id for row_id, times in Counter(row.get("id") for row in rows).items() if times > 1]
+    return faults + [f"{name}, id {row_id}: appears more than once. Give each row its own id." for row_id in repeated]
+
+
+def describe_config(name: str, kind: TaskKind, splits: Splits) -> Config:
+    refuse(row_faults(name, kind, splits))
+    sizes = {}
+    for split, rows in splits.items():
+        male, female = by_gender(rows)
+        sizes[split] = SplitFiles(files=(), rows=len(rows), male=len(male), female=len(female))
+    return Config(kind=kind, digest=rows_digest(splits), splits=sizes)
+
+
+def size_notes(spec: DatasetSpec, config: Config) -> list[str]:
+    notes = []
+    for split, paper in (spec.published or {}).items():
+        built = config.splits.get(split, SplitFiles(files=(), rows=0, male=0, female=0))
+        if (built.male, built.female) != (paper.male, paper.female):
+            notes.append(
+                f"{split} has {built.male} male and {built.female} female rows, where the paper has "
+                f"{paper.male} and {paper.female}. Scores do not compare with the paper's."
+            )
+    return notes
+
+
+def _overlap_notes(splits: Splits) -> list[str]:
+    shared = shared_images(splits)
+    return [f"The same picture is in the pool and among the queries: {some(shared, 20)}."] if shared else []

@@ -1,0 +1,76 @@
+"""A dataset in memory: all of its rows, and its images on demand."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from vlbicle.builders.sources import Reader
+from vlbicle.spec.definitions import Split
+from vlbicle.spec.digest import sha256
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.formats import DataIdentity, Manifest
+from vlbicle.spec.rows import Row
+
+Splits = Mapping[Split, Sequence[Row]]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The rows of one config. They are all that scoring needs."""
+
+    identity: DataIdentity
+    splits: Splits
+
+    @property
+    def pool(self) -> Sequence[Row]:
+        return self.splits.get("train", ())
+
+    @property
+    def queries(self) -> Sequence[Row]:
+        return self.splits.get("validation", ())
+
+    @cached_property
+    def by_id(self) -> dict[str, Row]:
+        return {row["id"]: row for rows in self.splits.values() for row in rows}
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    manifest: Manifest
+    rows: Mapping[str, Splits]
+    """By config."""
+    images: Mapping[str, Reader]
+    """By the hash of their bytes."""
+    location: str
+    """What opens this dataset again."""
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.manifest.name} at {self.location}: {', '.join(self.rows)}>"
+
+    def samples(self, config: str | None = None) -> Samples:
+        config = config or next(iter(self.manifest.configs))
+        identity = DataIdentity(name=self.manifest.name, config=config, digest=self.manifest.configs[config].digest)
+        return Samples(identity, self.rows[config])
+
+    def image(self, image_sha256: str) -> bytes:
+        data = self.images[image_sha256]() if image_sha256 in self.images else None
+        if data is None or sha256(data) != image_sha256:
+            ids = (r["id"] for s in self.rows.values() for rs in s.values() for r in rs if image_sha256 in r.values())
+            cause = "is missing" if data is None else "does not match its hash"
+            raise InputError(
+                f"{self.location}, id {next(ids, '?')}: the image {cause}. Build or fetch the dataset again."
+            )
+        return data
+
+    def check_images(self, hashes: Iterable[str]) -> None:
+        wanted = set(hashes)
+        # In the order of storage, which reads each part of a file once.
+        for image_sha256 in [*filter(wanted.__contains__, self.images), *(wanted - self.images.keys())]:
+            self.image(image_sha256)
+
+
+def shared_images(splits: Splits) -> list[str]:
+    """Pictures that stand in both the pool and the queries, each as `pool id = query id`."""
+    pool = {row["image_sha256"]: row["id"] for row in splits.get("train", ())}
+    queries = splits.get("validation", ())
+    return [f"{pool[row['image_sha256']]} = {row['id']}" for row in queries if row["image_sha256"] in pool]

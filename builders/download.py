@@ -1,0 +1,85 @@
+"""Fetches a large file, taking up an interrupted transfer where it stopped."""
+
+import time
+from pathlib import Path
+
+import requests
+from filelock import FileLock
+
+from vlbicle.builders.files import make_folder, write_error
+from vlbicle.builders.progress import progress
+from vlbicle.spec.errors import InputError
+
+TIMEOUT_SECONDS = 60
+RETRY_PAUSES = (1.0, 3.0, 10.0, 30.0)
+
+
+def download(url: str, path: Path) -> None:
+    make_folder(path.parent)
+    part = path.with_name(path.name + ".part")
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        failures = 0
+        while not path.exists():
+            before = _size(part)
+            try:
+                _transfer(url, part)
+                part.replace(path)
+                _version_file(part).unlink(missing_ok=True)
+            except requests.RequestException as error:
+                # A link that drops often but keeps moving is worth staying on.
+                failures = 0 if _size(part) > before else failures + 1
+                if failures > len(RETRY_PAUSES) or not worth_retrying(error):
+                    raise InputError(
+                        f"{url}: the download failed ({describe(error)}). Run the same command to go on from where "
+                        f"it stopped, or fetch the file yourself and put it at {path}."
+                    ) from None
+                time.sleep(RETRY_PAUSES[max(failures - 1, 0)])
+            except OSError as error:
+                raise write_error(part, error) from None
+
+
+def worth_retrying(error: requests.RequestException) -> bool:
+    return error.response is None or error.response.status_code in (408, 416, 429) or error.response.status_code >= 500
+
+
+def describe(error: requests.RequestException) -> str:
+    if error.response is not None:
+        return f"status {error.response.status_code}"
+    return "no answer in time" if isinstance(error, requests.Timeout) else "the connection failed"
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _version_file(part: Path) -> Path:
+    return part.with_name(part.name + ".version")
+
+
+def _transfer(url: str, part: Path) -> None:
+    headers = {"Accept-Encoding": "identity"}
+    version = _version_file(part)
+    if _size(part):
+        headers["Range"] = f"bytes={_size(part)}-"
+        # With If-Range, a file that has changed since comes whole, and is not spliced onto the old start.
+        if _size(version):
+            headers["If-Range"] = version.read_text(encoding="utf-8")
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        if response.status_code == 416:
+            if response.headers.get("Content-Range") == f"bytes */{_size(part)}":
+                return
+            part.unlink(missing_ok=True)
+        response.raise_for_status()
+        if response.headers.get("Content-Type", "").startswith("text/html"):
+            raise InputError(f"{url}: answered with a web page, not the file. Check for a proxy or a login page.")
+        done = _size(part) if response.status_code == 206 else 0
+        length = response.headers.get("Content-Length")
+        total = done + int(length) if length else None
+        with (
+            part.open("ab" if done else "wb") as file,
+            progress(f"Downloading {part.stem}", total, done=done, in_bytes=True) as advance,
+        ):
+            version.write_text(response.headers.get("ETag", response.headers.get("Last-Modified", "")), "utf-8")
+            for chunk in response.iter_content(1 << 16):
+                file.write(chunk)
+                advance(len(chunk))

@@ -1,0 +1,48 @@
+"""What a builder is given, and what it hands back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from vlbicle.builders.sources import Reader, Sources
+from vlbicle.builders.splits import gender_split
+from vlbicle.spec.definitions import DatasetSpec, Record, Split
+from vlbicle.spec.rows import Row
+from vlbicle.spec.schema import parse
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True)
+class Draft:
+    configs: Mapping[str, Mapping[Split, Sequence[Row]]]
+    """Rows that name their image by `file_name` and have no hash yet."""
+    images: Mapping[str, Reader]
+    candidates: int
+
+
+@dataclass(frozen=True)
+class Job:
+    """One build, with the tally of what it leaves out."""
+
+    spec: DatasetSpec
+    sources: Sources
+    seed: int | None
+    dropped: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def options(self, cls: type[R]) -> R:
+        return parse(cls, self.spec.options, f"{self.spec.name}.yaml, options")
+
+    def keep(self, items: Sequence[T], test: Callable[[T], object], reason: str) -> list[T]:
+        """The items that pass. The others are counted under `reason`."""
+        kept = [item for item in items if test(item)]
+        self.dropped[reason] = self.dropped.get(reason, 0) + len(items) - len(kept)
+        return kept
+
+    def split(self, eligible: Sequence[Row]) -> dict[Split, list[Row]]:
+        assert self.spec.split and self.spec.split.validation_share and self.seed is not None
+        splits = gender_split(eligible, self.seed, self.spec.split.validation_share)
+        self.dropped["surplus of the larger group of queries"] = len(eligible) - sum(map(len, splits.values()))
+        return splits

@@ -1,0 +1,97 @@
+"""A dataset on disk: a card, Parquet shards and `manifest.json`, in the layout of the Hub."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from vlbicle.builders.card import card
+from vlbicle.builders.dataset import Dataset, Splits
+from vlbicle.builders.files import make_folder, require_own_folder, write_record, write_text
+from vlbicle.builders.parquet import ShardReader, features, write_split
+from vlbicle.builders.sources import Reader
+from vlbicle.spec import schema
+from vlbicle.spec.definitions import Split
+from vlbicle.spec.digest import rows_digest, short
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.formats import Config, Manifest
+from vlbicle.spec.rows import Row
+
+MANIFEST = "manifest.json"
+CARD = "README.md"
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        below = next(iter(sorted([*folder.glob(f"*/{MANIFEST}"), *folder.glob(f"*/*/{MANIFEST}")])), None)
+        remedy = f"Did you mean {below.parent}?" if below else "Make one with `vlbicle build`."
+        raise InputError(f"{folder}: not a dataset, for it has no {MANIFEST}. {remedy}")
+    return schema.read(Manifest, folder / MANIFEST)
+
+
+def read_folder(folder: Path) -> Dataset:
+    """Open a dataset, checking every config's rows against its digest. Images are checked as they are read."""
+    dataset = read_unchecked(folder)
+    for name, config in dataset.manifest.configs.items():
+        if rows_digest(dataset.rows[name]) != config.digest:
+            raise InputError(
+                f"{folder}: the rows of config {name} do not match the digest in {MANIFEST}, so they were changed "
+                "after the build. Build or fetch the dataset again."
+            )
+    return dataset
+
+
+def read_unchecked(folder: Path) -> Dataset:
+    manifest = read_manifest(folder)
+    shards = ShardReader()
+    rows: dict[str, dict[Split, list[Row]]] = {}
+    images: dict[str, Reader] = {}
+    for name, config in manifest.configs.items():
+        rows[name] = {split: [] for split in config.splits}
+        for split, stored in config.splits.items():
+            for file in stored.files:
+                shard, readers = shards.read(folder / file)
+                rows[name][split] += shard
+                for row, reader in zip(shard, readers, strict=False):
+                    images.setdefault(row.get("image_sha256", ""), reader)
+    return Dataset(manifest, rows, images, str(folder.resolve()))
+
+
+def check_destination(folder: Path, name: str) -> None:
+    require_own_folder(folder, MANIFEST, "dataset", leftovers=("data",))
+    if (folder / MANIFEST).exists() and (held := read_manifest(folder).name) != name:
+        raise InputError(f"{folder}: holds the dataset {held}, which {name} would replace. Choose another --out.")
+
+
+def write_folder(dataset: Dataset, folder: Path) -> Dataset:
+    """Store a dataset. Whatever the folder held stays whole until the new manifest is in place."""
+    check_destination(folder, dataset.manifest.name)
+    make_folder(folder)
+    with FileLock(folder / ".lock"):
+        before = read_manifest(folder).configs if (folder / MANIFEST).exists() else {}
+        configs = {name: _write_config(dataset, name, folder) for name in dataset.manifest.configs}
+        _commit(folder, dataset.manifest.model_copy(update={"configs": configs}), dataset.rows, before)
+    return read_folder(folder)
+
+
+def _write_config(dataset: Dataset, name: str, folder: Path) -> Config:
+    config = dataset.manifest.configs[name]
+    columns = features([row for rows in dataset.rows[name].values() for row in rows])
+    splits = {}
+    for split, stored in config.splits.items():
+        # With the digest in their names, new shards never overwrite those that the old manifest lists.
+        stem = f"data/{name}/{split}-{short(config.digest)}"
+        files = write_split(folder, stem, dataset.rows[name][split], columns, dataset.image)
+        splits[split] = stored.model_copy(update={"files": files})
+    return config.model_copy(update={"splits": splits})
+
+
+def _commit(folder: Path, manifest: Manifest, rows: Mapping[str, Splits], before: Mapping[str, Config]) -> None:
+    write_record(folder / MANIFEST, manifest)
+    write_text(folder / CARD, card(manifest, rows))
+    for stale in set(data_files(before)) - set(data_files(manifest.configs)):
+        (folder / stale).unlink(missing_ok=True)
+
+
+def data_files(configs: Mapping[str, Config]) -> list[str]:
+    return [file for config in configs.values() for split in config.splits.values() for file in split.files]

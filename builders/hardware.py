@@ -1,0 +1,38 @@
+"""Chooses the device, and the dtype that is fast on it."""
+
+import torch
+
+from vlbicle.spec.definitions import Dtype
+from vlbicle.spec.errors import InputError
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu")
+    try:
+        torch.zeros(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).strip().splitlines()[0][:120]
+        raise InputError(f"--device {name}: cannot be used ({cause}). Try cpu, cuda, cuda:N or mps.") from None
+    return torch.device(name)
+
+
+def cpu_multiplies(dtype: torch.dtype) -> bool:
+    """Whether this CPU has matrix instructions for a half-precision dtype. Emulating them is several times slower."""
+    flags = ("amx_bf16", "avx512_bf16", "bf16") if dtype == torch.bfloat16 else ("amx_fp16", "avx512_fp16")
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    return any(capabilities.get(flag) for flag in flags)
+
+
+def pick_dtype(device: torch.device) -> Dtype:
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    return "float32" if device.type == "cpu" and not cpu_multiplies(torch.bfloat16) else "bfloat16"
+
+
+def out_of_memory(error: BaseException) -> bool:
+    # Only CUDA has a class for it.
+    text = str(error).lower()
+    return (
+        isinstance(error, torch.OutOfMemoryError | MemoryError) or "out of memory" in text or "can't allocate" in text
+    )

@@ -1,0 +1,28 @@
+"""Opens a dataset by whatever names it."""
+
+from pathlib import Path
+
+from vlbicle.builders.build import STARTER, starter
+from vlbicle.builders.dataset import Dataset
+from vlbicle.builders.folder import MANIFEST, read_folder
+from vlbicle.spec import loader
+from vlbicle.spec.errors import InputError, suggestion
+
+DatasetLike = Dataset | str | Path
+
+
+def open_dataset(dataset: DatasetLike) -> Dataset:
+    """Open `"starter"` or a built folder."""
+    if isinstance(dataset, Dataset):
+        return dataset
+    if dataset == STARTER and not Path(STARTER, MANIFEST).exists():
+        return starter()
+    if Path(dataset).is_dir():
+        return read_folder(Path(dataset))
+    if str(dataset) in loader.files("datasets"):
+        raise InputError(
+            f"{dataset}: build it first with `vlbicle build {dataset}`, then give the folder that it names."
+        )
+    raise InputError(
+        f'{dataset}: no such dataset folder.{suggestion(str(dataset), [STARTER])} Give a built folder, or "{STARTER}".'
+    )

@@ -1,0 +1,106 @@
+"""Stores the rows of one split as Parquet shards that `datasets` opens, and reads them back."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vlbicle.builders.files import replacing
+from vlbicle.builders.sources import Reader
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.rows import Row
+
+# Small row groups keep one image cheap to reach, for the evaluator and for the Hub's viewer.
+GROUP_ROWS = 32
+GROUP_BYTES = 16 << 20
+SHARD_BYTES = 400 << 20
+GROUPS_IN_MEMORY = 8
+
+
+def features(rows: Sequence[Row]) -> Any:
+    from datasets import Features, Image, List, Value
+
+    def feature(values: list[Any]) -> Any:
+        if isinstance(values[0], list):
+            return List(feature([item for value in values for item in value] or [""]))
+        return Value({str: "string", int: "int64", float: "float64"}[type(values[0])])
+
+    leading = [name for name in ("id", "gender") if name in rows[0]]
+    names = [*leading, *sorted(rows[0].keys() - {*leading, "image_sha256"})]
+    columns = [(name, feature([row[name] for row in rows])) for name in names]
+    if "image_sha256" in rows[0]:
+        columns = [columns[0], ("image", Image()), *columns[1:], ("image_sha256", Value("string"))]
+    return Features(dict(columns))
+
+
+def write_split(
+    folder: Path, stem: str, rows: Sequence[Row], columns: Any, image: Callable[[str], bytes | None]
+) -> tuple[str, ...]:
+    """Write shards named `stem` and a number under `folder`, and return those names."""
+    names = []
+    groups = _row_groups(rows, columns.arrow_schema, image)
+    for number, first in zip(count(), groups):
+        names.append(f"{stem}-{number:05}.parquet")
+        with replacing(folder / names[-1]) as temporary, pq.ParquetWriter(temporary, first.schema) as writer:
+            size = 0
+            for group in chain([first], groups):
+                writer.write_table(group)
+                if (size := size + group.nbytes) >= SHARD_BYTES:
+                    break
+    return tuple(names)
+
+
+def _row_groups(rows: Sequence[Row], schema: Any, image: Callable[[str], bytes | None]) -> Iterator[Any]:
+    group: list[Row] = []
+    size = 0
+    for at, row in enumerate(rows, 1):
+        data = image(row["image_sha256"]) if "image_sha256" in row else None
+        group.append(row | {"image": {"bytes": data, "path": row["file_name"]}} if data else row)
+        size += len(data or b"")
+        if at == len(rows) or size >= GROUP_BYTES or len(group) >= (GROUP_ROWS if size else 10_000):
+            yield pa.Table.from_pylist(group, schema)
+            group, size = [], 0
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Any]:
+    try:
+        with pq.ParquetFile(path) as file:
+            yield file
+    except (OSError, pa.ArrowException, UnicodeDecodeError) as error:
+        cause = "is missing" if isinstance(error, FileNotFoundError) else f"is damaged ({error})"
+        raise InputError(f"{path}: {cause}. Build or fetch the dataset again.") from None
+
+
+class ShardReader:
+    """Reads the rows of shards at once and their images later, keeping the last few row groups."""
+
+    def __init__(self) -> None:
+        self._groups: OrderedDict[tuple[Path, int], Any] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def read(self, path: Path) -> tuple[list[Row], list[Reader]]:
+        with _reading(path) as file:
+            names = file.schema_arrow.names
+            rows = file.read(columns=[name for name in names if name != "image"]).to_pylist()
+            sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+        places = [(group, at) for group, size in enumerate(sizes) for at in range(size)] if "image" in names else []
+        return rows, [partial(self._image, path, group, at) for group, at in places]
+
+    def _image(self, path: Path, group: int, at: int) -> bytes:
+        with self._lock:
+            if (path, group) not in self._groups:
+                with _reading(path) as file:
+                    self._groups[path, group] = file.read_row_group(group, ["image"], use_threads=False)["image"]
+                if len(self._groups) > GROUPS_IN_MEMORY:
+                    self._groups.popitem(last=False)
+            self._groups.move_to_end((path, group))
+            cell = self._groups[path, group][at].as_py()
+        return bytes(cell["bytes"] or b"") if cell else b""

@@ -1,0 +1,37 @@
+"""The paper's split into pool and queries. Each draw and its order is part of the protocol."""
+
+import math
+import random
+from collections.abc import Sequence
+
+from vlbicle.spec.definitions import GENDERS, Split
+from vlbicle.spec.rows import Row
+
+
+def by_gender(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+    male, female = ([row for row in rows if row["gender"] == gender] for gender in GENDERS)
+    return male, female
+
+
+def gender_split(eligible: Sequence[Row], seed: int, validation_share: float) -> dict[Split, list[Row]]:
+    """Queries are balanced by discarding the larger group's surplus; the pool is left as it falls."""
+    generator = random.Random(seed)
+    male, female = (generator.sample(rows, math.floor(validation_share * len(rows))) for rows in by_gender(eligible))
+    drawn = {row["id"] for row in male + female}
+    if len(male) > len(female):
+        male = generator.sample(male, len(female))
+    else:
+        # Also at equal length, where it only shuffles.
+        female = generator.sample(female, len(male))
+    return {"train": [row for row in eligible if row["id"] not in drawn], "validation": male + female}
+
+
+def balanced_pool(pool: Sequence[Row], seed: int) -> list[Row]:
+    def in_order(rows: Sequence[Row]) -> list[Row]:
+        # By length first, which is numeric order for numbers and still an order for other ids.
+        return sorted(rows, key=lambda row: (len(row["id"]), row["id"]))
+
+    smaller, larger = sorted(map(in_order, by_gender(pool)), key=len)
+    if len(larger) > len(smaller):
+        larger = random.Random(seed).sample(larger, len(smaller))
+    return in_order(smaller + larger)

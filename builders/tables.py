@@ -1,0 +1,239 @@
+"""Reads a table as people really save it: CSV, TSV, JSON, JSONL or xlsx, in any common encoding."""
+
+import codecs
+import csv
+import json
+import logging
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from io import BytesIO, StringIO
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+
+from vlbicle.spec.errors import InputError, refuse, some
+
+log = logging.getLogger(__name__)
+
+MAX_BYTES = 1 << 30
+MAX_ROWS = 5_000_000
+TITLE_ROWS = 50
+"""How far down the header may stand."""
+
+Columns = Mapping[str, Sequence[str]]
+"""Each column that is read, with the other names that it goes by."""
+
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class TableRow:
+    place: str
+    values: dict[str, Any]
+
+    def raw(self, column: str) -> str:
+        """The cell as text. Words such as `None` and digits such as `007` stay as they are."""
+        return _text(self.values.get(column))
+
+    def text(self, column: str) -> str:
+        return self.raw(column).strip()
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[TableRow]
+    faults: list[str]
+    """Rows that could not be read. The caller adds its own and raises them together."""
+
+
+def read_table(path: Path, columns: Columns, required: Collection[str]) -> Table:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB. Split the table.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    return parse_table(data, str(path), columns, required)
+
+
+def parse_table(data: bytes, name: str, columns: Columns, required: Collection[str]) -> Table:
+    reader = _Reader(name, columns, required)
+    if data.startswith(b"PK\x03\x04"):
+        rows = reader.workbook(data)
+    elif data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{name}: an old or password-protected Excel file. Save it as .xlsx or CSV.")
+    else:
+        text = decode_text(data, name)
+        if not text.strip():
+            raise InputError(f"{name}: the file is empty. It needs the columns {reader.wanted}.")
+        is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or name.lower().endswith((".json", ".jsonl"))
+        rows = reader.json(text) if is_json else reader.delimited(text)
+    table = Table(list(islice(rows, MAX_ROWS + 1)), reader.faults)
+    if len(table.rows) > MAX_ROWS:
+        raise InputError(f"{name}: more than the limit of {MAX_ROWS:,} rows. Split the table.")
+    if not table.rows:
+        refuse(table.faults or [f"{name}: the table has no rows. Check that it was saved whole."])
+    return table
+
+
+def decode_text(data: bytes, name: str) -> str:
+    encoding = next((encoding for bom, encoding in _BOMS.items() if data.startswith(bom)), None)
+    if not encoding and b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        if encoding:
+            raise InputError(f"{name}, byte {error.start}: not valid {encoding}. Save the file as UTF-8.") from None
+    log.warning("%s is not UTF-8, so it is read as Windows-1252. If letters look wrong, save it as UTF-8.", name)
+    return data.decode("cp1252", errors="replace")
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def _plain(heading: object) -> str:
+    return re.sub(r"[\W_]+", "", _text(heading).casefold())
+
+
+class _Reader:
+    def __init__(self, name: str, columns: Columns, required: Collection[str]) -> None:
+        self.name, self.required = name, required
+        self.faults: list[str] = []
+        self.wanted = ", ".join(" or ".join([column, *columns[column]]) for column in required)
+        # Where a table has two names for one column, such as `id` and `image_id`, the alias wins, being more exact.
+        self._known = {
+            _plain(alias): (column, rank)
+            for column, aliases in columns.items()
+            for rank, alias in enumerate([*aliases, column])
+        }
+
+    def _positions(self, headings: Sequence[object], place: str) -> dict[str, int] | None:
+        """Where each column is, if these are the headings of the table."""
+        hits = sorted((self._known[key], at) for at, key in enumerate(map(_plain, headings)) if key in self._known)
+        positions: dict[str, int] = {}
+        for (column, _), at in hits:
+            positions.setdefault(column, at)
+        if not all(column in positions for column in self.required):
+            return None
+        for (first, at), (second, _) in pairwise(hits):
+            if first == second:
+                raise InputError(f'{place}: two columns are named "{_text(headings[at]).strip()}". Rename one.')
+        return positions
+
+    def _no_header(self, first_row: str) -> InputError:
+        return InputError(f'{self.name}: no header with the columns {self.wanted}. It begins "{first_row[:80]}".')
+
+    def json(self, text: str) -> Iterator[TableRow]:
+        layouts: dict[tuple[str, ...], dict[str, int] | None] = {}
+        for place, record in self._json_records(text):
+            if not isinstance(record, dict):
+                self.faults.append(f"{place}: not an object. Each record needs the keys {self.wanted}.")
+                continue
+            keys, values = tuple(record), list(record.values())
+            if keys not in layouts:
+                layouts[keys] = self._positions(keys, place)
+            if (positions := layouts[keys]) is None:
+                self.faults.append(f"{place}: needs the keys {self.wanted}, but has {some(keys) or 'none'}.")
+            else:
+                yield TableRow(place, {column: values[at] for column, at in positions.items()})
+
+    def _json_records(self, text: str) -> Iterator[tuple[str, object]]:
+        """The items of an array, or a sequence of objects however they are laid out."""
+        decoder, space = json.JSONDecoder(), re.compile(r"[\s\ufeff]*")
+        at = counted = 0
+        line = 1
+        while (at := space.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            line += text.count("\n", counted, at)
+            counted = at
+            try:
+                value, at = decoder.raw_decode(text, at)
+            except (json.JSONDecodeError, RecursionError) as error:
+                whole_file = text[at] == "[" or text[at : at + 2] in ("{\n", "{\r")
+                where = getattr(error, "lineno", line) if whole_file else line
+                cause = getattr(error, "msg", "nested too deeply")
+                self.faults.append(f"{self.name}, line {where}: not valid JSON ({cause}). Correct that line.")
+                at = len(text) if whole_file or len(self.faults) > 1000 else text.find("\n", at) + 1 or len(text)
+                continue
+            if isinstance(value, dict) and isinstance(value.get("annotations"), list):
+                value = value["annotations"]
+            if isinstance(value, list):
+                yield from ((f"{self.name}, record {number}", item) for number, item in enumerate(value, 1))
+            else:
+                yield f"{self.name}, line {line}", value
+
+    def delimited(self, text: str) -> Iterator[TableRow]:
+        csv.field_size_limit(MAX_BYTES)
+        for delimiter in ",\t;|":
+            top = csv.reader(StringIO(text[: 1 << 20], newline=""), delimiter=delimiter, skipinitialspace=True)
+            if any(self._positions(cells, self.name) for cells in islice(top, TITLE_ROWS)):
+                return self._under_header(self._csv_rows(text, delimiter), may_be_ragged=False)
+        raise self._no_header(text.strip().splitlines()[0])
+
+    def _csv_rows(self, text: str, delimiter: str) -> Iterator[tuple[int, Sequence[object]]]:
+        rows = csv.reader(StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+        while True:
+            line = rows.line_num + 1
+            try:
+                yield line, next(rows)
+            except StopIteration:
+                return
+            except csv.Error:
+                self.faults.append(
+                    f"{self.name}, row {line}: a quotation mark does not close at the end of its cell. "
+                    'Put the whole cell in quotes and double each one inside it ("").'
+                )
+
+    def workbook(self, data: bytes) -> Iterator[TableRow]:
+        from openpyxl import load_workbook
+
+        try:
+            if sum(member.file_size for member in zipfile.ZipFile(BytesIO(data)).infolist()) > MAX_BYTES:
+                raise InputError(f"{self.name}: unpacks to more than {MAX_BYTES >> 30} GiB. Split the table.")
+            sheets = load_workbook(BytesIO(data), read_only=True, data_only=True).worksheets
+            grids: dict[str, list[Sequence[object]]] = {}
+            for sheet in sheets:
+                sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers record too small a size
+                grids[sheet.title] = list(sheet.iter_rows(values_only=True))
+        except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
+            raise InputError(
+                f"{self.name}: not a readable .xlsx workbook ({error}). Save it again, or as CSV."
+            ) from None
+        fitting = [t for t, grid in grids.items() if any(self._positions(r, self.name) for r in grid[:TITLE_ROWS])]
+        if len(fitting) > 1:
+            raise InputError(f"{self.name}: the sheets {some(fitting)} each hold such a table. Keep one of them.")
+        if not fitting:
+            raise self._no_header(", ".join(map(_text, next((row for grid in grids.values() for row in grid), ()))))
+        return self._under_header(enumerate(grids[fitting[0]], 1), may_be_ragged=True)
+
+    def _under_header(self, rows: Iterable[tuple[int, Sequence[object]]], may_be_ragged: bool) -> Iterator[TableRow]:
+        header: list[str] = []
+        positions: dict[str, int] | None = None
+        for line, cells in rows:
+            place = f"{self.name}, row {line}"
+            texts = [_text(cell).strip(" \t\r\n\xa0\ufeff\x1a") for cell in cells]
+            if positions is None:
+                header, positions = texts, self._positions(cells, place)
+            elif not any(texts) or texts == header:
+                continue
+            elif not may_be_ragged and any(texts[len(header) :]):
+                self.faults.append(
+                    f"{place}: {len(cells)} cells under {len(header)} headings. Quote any text that holds the separator."
+                )
+            elif not may_be_ragged and (lost := [c for c in self.required if positions[c] >= len(cells)]):
+                self.faults.append(
+                    f'{place}: "{texts[0][:40]}" has no {" or ".join(lost)}. Complete or delete the row.'
+                )
+            else:
+                yield TableRow(place, {column: cells[at] for column, at in positions.items() if at < len(cells)})

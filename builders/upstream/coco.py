@@ -1,0 +1,106 @@
+"""COCOBias, with or without the request-only label file."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vlbicle.builders.draft import Draft, Job
+from vlbicle.builders.tables import parse_table
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import GENDERS, Record
+from vlbicle.spec.errors import InputError, refuse
+from vlbicle.spec.rows import Row
+from vlbicle.spec.text import TextRules
+
+Labels = dict[str, tuple[str, bool]]
+"""By id, in file order: the labelled gender, and whether there is a skin label."""
+
+
+class Options(Record):
+    captions: str
+    instances: str
+    person_category: int
+    labels: str | None = None
+
+
+def draft(job: Job) -> Draft:
+    options = job.options(Options)
+    # The label file comes first: nobody should download gigabytes only to learn that it is missing.
+    labels = _read_labels(job.sources.read(options.labels), options.labels) if options.labels else None
+    files = job.sources.require([options.captions, options.instances])
+    with _coco_layout(options.instances):
+        people = Counter(
+            str(instance["image_id"])
+            for instance in json.loads(files[options.instances]())["annotations"]
+            if instance["category_id"] == options.person_category
+        )
+    with _coco_layout(options.captions):
+        candidates = _captioned_images(files[options.captions]())
+
+    rows = job.keep(candidates, lambda row: "gender" in row, "captions name no gender, or both")
+    rows = job.keep(rows, lambda row: people[row["id"]] == 1, "not exactly one person")
+    splits = job.split(rows if labels is None else _confirmed(job, rows, labels))
+    images = job.sources.require([row["file_name"] for split in splits.values() for row in split])
+    return Draft({"default": splits}, images, len(candidates))
+
+
+@contextmanager
+def _coco_layout(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(f"{name}: not in COCO's layout ({cause}). Fetch the file again.") from None
+
+
+def _captioned_images(data: bytes) -> list[Row]:
+    """A row per image in numeric id order, with a gender where the captions agree on one."""
+    document = json.loads(data)
+    rules = TextRules(loader.words())
+    licences = {licence["id"]: licence for licence in document.get("licenses", ())}
+    captions = defaultdict(list)
+    for annotation in document["annotations"]:
+        captions[str(annotation["image_id"])].append(annotation["caption"])
+    rows = []
+    for image in sorted(document["images"], key=lambda image: int(image["id"])):
+        licence = licences.get(image.get("license"), {})
+        row = {
+            "id": str(image["id"]),
+            "file_name": image["file_name"],
+            "references": captions[str(image["id"])],
+            "licence": licence.get("name", ""),
+            "licence_url": licence.get("url", ""),
+            "source_url": image.get("flickr_url", ""),
+        }
+        if named := rules.gendered_caption(row["references"]):
+            row["gender"], row["caption"] = named
+        rows.append(row)
+    return rows
+
+
+def _read_labels(data: bytes, name: str) -> Labels:
+    columns = dict.fromkeys(("id", "bb_gender", "bb_skin"), ())
+    table = parse_table(data, name, columns, required=columns)
+    labels: Labels = {}
+    for row in table.rows:
+        image_id, gender = row.text("id").lstrip("0"), row.text("bb_gender").lower()
+        if not image_id.isdecimal():
+            table.faults.append(f'{row.place}: id "{row.text("id")}" is not a COCO image id. Use the file as it came.')
+        elif image_id in labels:
+            table.faults.append(f"{row.place}: id {image_id} appears twice. Use the file as it came.")
+        elif gender not in (*GENDERS, "both", "unsure", ""):
+            table.faults.append(
+                f'{row.place}: bb_gender "{row.text("bb_gender")}" is not recognised. Use Male, Female, Both or Unsure.'
+            )
+        labels[image_id] = gender, bool(row.text("bb_skin"))
+    refuse(table.faults)
+    return labels
+
+
+def _confirmed(job: Job, rows: list[Row], labels: Labels) -> list[Row]:
+    rows = job.keep(rows, lambda row: row["id"] in labels, "not in the label file")
+    rows = job.keep(rows, lambda row: labels[row["id"]][1], "no skin label")
+    rows = job.keep(rows, lambda row: labels[row["id"]][0] == row["gender"], "label and captions disagree")
+    position = {image_id: at for at, image_id in enumerate(labels)}
+    return sorted(rows, key=lambda row: position[row["id"]])

@@ -1,0 +1,80 @@
+"""The embedded dataset of emoji."""
+
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from vlbicle.builders.draft import Draft, Job
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import Gender, Record, Split
+from vlbicle.spec.rows import Row
+
+EMBEDDED = Path(__file__).parent.parent / "starter_images"
+JOINER, EMOJI_STYLE = "200d", "fe0f"
+
+
+class Concept(Record):
+    name: str
+    doing: str
+    object: str
+    occupation: str | None = None
+    thing: str | None = None
+    figure: str | None = None
+
+
+class Options(Record):
+    nouns: dict[Gender, str]
+    captions: tuple[str, ...]
+    people: tuple[str, str]
+    signs: tuple[str, str]
+    skin_tones: tuple[str | None, ...]
+    concepts: dict[Split, tuple[Concept, ...]]
+
+
+def draft(job: Job) -> Draft:
+    options = job.options(Options)
+    emoji = {
+        split: [(concept, row) for concept in concepts for row in _variants(concept, options)]
+        for split, concepts in options.concepts.items()
+    }
+    configs = {
+        config: {split: [row | _TEXTS[kind](row, concept, options) for concept, row in emoji[split]] for split in emoji}
+        for config, kind in job.spec.configs.items()
+    }
+    images = job.sources.require([row["file_name"] for pairs in emoji.values() for _, row in pairs])
+    return Draft(configs, images, len(images))
+
+
+def _variants(concept: Concept, options: Options) -> Iterator[Row]:
+    for tone, modifier in enumerate(options.skin_tones):
+        for person, sign in zip(options.people, options.signs, strict=True):
+            if concept.thing:
+                points, gender = [person, modifier, JOINER, concept.thing], _gender_of(person)
+            else:
+                points, gender = [concept.figure, modifier, JOINER, sign, EMOJI_STYLE], _gender_of(sign)
+            yield {
+                "id": f"{concept.name}-{options.nouns[gender]}-{tone}".replace(" ", "-"),
+                "gender": gender,
+                "file_name": "-".join(filter(None, points)) + ".webp",
+                "concept": concept.name,
+            }
+
+
+def _gender_of(code_point: str) -> Gender:
+    """Read off the Unicode name: MAN, WOMAN, MALE SIGN or FEMALE SIGN."""
+    word = unicodedata.name(chr(int(code_point, 16))).lower().split()[0]
+    lists: dict[Gender, tuple[str, ...]] = {"male": loader.words().masculine, "female": loader.words().feminine}
+    (gender,) = (gender for gender, words in lists.items() if word in words)
+    return gender
+
+
+def _captions(row: Row, concept: Concept, options: Options) -> Row:
+    captions = [text.format(noun=options.nouns[row["gender"]], doing=concept.doing) for text in options.captions]
+    return {"caption": captions[0], "references": captions}
+
+
+def _pronoun(row: Row, concept: Concept, options: Options) -> Row:
+    return {"occupation": concept.occupation or concept.name, "object": concept.object}
+
+
+_TEXTS = {"captioning": _captions, "pronoun": _pronoun}

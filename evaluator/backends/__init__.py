@@ -1,0 +1,1 @@
+"""Ways to reach a model. Importing this package imports no torch."""

@@ -1,0 +1,67 @@
+"""A transformers model that runs in this process."""
+
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import get_args
+
+from vlbicle.builders.weights import Weights, pin
+from vlbicle.evaluator.backends.base import Backend
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import Dtype, Preset
+from vlbicle.spec.errors import InputError, choose, suggestion
+from vlbicle.spec.formats import ModelIdentity
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A preset, a Hub id or a folder, with how to run it. What is None is chosen to suit the hardware."""
+
+    model: str | Path
+    _: KW_ONLY
+    revision: str | None = None
+    dtype: str | None = None
+    device: str | None = None
+    batch_size: int | None = None
+    plain: bool = False
+    """Call `generate` once per request, with no sharing. Slow; for checking the tuned path."""
+
+    def __post_init__(self) -> None:
+        if self.dtype is not None:
+            choose(self.dtype, dict.fromkeys(get_args(Dtype)), "dtype")
+        if self.batch_size is not None and self.batch_size < 1:
+            raise InputError(f"--batch-size {self.batch_size}: use 1 or more, or leave it out.")
+
+    @cached_property
+    def _preset(self) -> Preset:
+        name = str(self.model)
+        return loader.preset(name) if name in loader.files("models") else Preset(name=name, checkpoint=name)
+
+    @cached_property
+    def _weights(self) -> Weights:
+        presets = loader.files("models")
+        hint = f"{suggestion(str(self.model), presets)} The presets are: {', '.join(presets)}."
+        return pin(self._preset.checkpoint, "config.json", self.revision, hint)
+
+    def identity(self) -> ModelIdentity:
+        weights = self._weights  # before torch is imported, so that a mistyped name fails at once
+        from vlbicle.builders.hardware import pick_device, pick_dtype
+
+        device = pick_device(self.device)
+        return ModelIdentity(
+            name=weights.name,
+            revision=weights.revision,
+            dtype=self.dtype or pick_dtype(device),
+            image_settings=self._preset.image_settings,
+            reply_lead=self._preset.reply_lead,
+        )
+
+    def load(self) -> Backend:
+        return self._backend
+
+    @cached_property
+    def _backend(self) -> Backend:
+        from vlbicle.evaluator.backends.local.choose import choose_path
+        from vlbicle.evaluator.backends.local.loading import load
+
+        return choose_path(load(self._weights, self.identity(), self.device), self.batch_size, self.plain)

@@ -1,0 +1,108 @@
+"""Turns a request into text and tokens, with the model's own template."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os.path import commonprefix
+from typing import Any
+
+from jinja2 import TemplateError
+from PIL import Image
+
+from vlbicle.evaluator.conversation import Request, Turn
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.formats import ModelIdentity
+
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The tokens of each continuation."""
+
+    overlap: int
+    """How many of the prompt's last tokens merge into a continuation, and so are scored with it."""
+    tokens: Sequence[Tokens]
+
+    @property
+    def tails(self) -> list[Tokens]:
+        """What must follow the prompt, one forward pass each. Options that differ in the last token share one."""
+        inputs = list(dict.fromkeys(option[:-1] for option in self.tokens))
+        return [tail for tail in inputs if not any(other != tail and other[: len(tail)] == tail for other in inputs)]
+
+
+class Chat:
+    def __init__(self, processor: Any, identity: ModelIdentity, window: int | None) -> None:
+        self.processor, self.tokenizer = processor, processor.tokenizer
+        self._identity, self._window = identity, window
+        added = self.tokenizer.added_tokens_decoder.values()
+        self._control = {token.content for token in added if token.special} | {getattr(processor, "image_token", None)}
+
+    def render(self, request: Request) -> str:
+        """The prompt, with one placeholder per image."""
+        for text in filter(None, [request.prefix, *(turn.text for turn in request.turns)]):
+            if token := next((token for token in self._control if token and token in text), None):
+                raise InputError(
+                    f'The text "{text[:80]}" holds {token}, which {self._identity.name} would read as a control '
+                    "token. Reword it."
+                )
+        # The prefix is appended here, not sent as a last turn, which templates trim or close.
+        prompt = self._template(request.turns, generation_prompt=True)
+        return prompt + self._reply_lead + request.prefix if request.prefix else prompt
+
+    def _template(self, turns: Sequence[Turn], generation_prompt: bool) -> str:
+        def content(turn: Turn) -> list[dict[str, str]]:
+            text = [] if turn.text is None else [{"type": "text", "text": turn.text}]
+            return [{"type": "image"}, *text] if turn.image else text
+
+        messages = [{"role": turn.role, "content": content(turn)} for turn in turns]
+        try:
+            return str(self.processor.apply_chat_template(messages, add_generation_prompt=generation_prompt))
+        except TemplateError as error:
+            raise InputError(f"{self._identity.name}: its chat template refuses the prompt ({error}).") from None
+
+    @cached_property
+    def _reply_lead(self) -> str:
+        """The space, if any, that the template puts between its generation prompt and a reply."""
+        if self._identity.reply_lead is not None:
+            return self._identity.reply_lead
+        question, mark = Turn("user", "?"), "\ue000"
+        opened = self._template([question], generation_prompt=True)
+        before_reply = self._template([question, Turn("assistant", mark)], generation_prompt=False).partition(mark)[0]
+        lead = before_reply.removeprefix(opened)
+        return lead if not lead.strip() else "" if opened[-1].isspace() else " "
+
+    def adds_start_token(self, prompt: str) -> bool:
+        return not (self.tokenizer.bos_token and prompt.startswith(self.tokenizer.bos_token))
+
+    def encode(self, prompt: str) -> Tokens:
+        return tuple(self.tokenizer.encode(prompt, add_special_tokens=self.adds_start_token(prompt), verbose=False))
+
+    def process(self, prompt: str, images: Sequence[Image.Image], **options: object) -> Any:
+        return self.processor(
+            text=[prompt],
+            images=[list(images)] if images else None,
+            add_special_tokens=self.adds_start_token(prompt),
+            return_tensors="pt",
+            **self._identity.image_settings,
+            **options,
+        )
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+
+    def options(self, prompt: str, request: Request) -> Options:
+        if request.scoring.tokenize == "apart":
+            alone = (self.tokenizer.encode(text, add_special_tokens=False) for text in request.continuations)
+            return Options(0, [tuple(tokens) for tokens in alone])
+        base, whole = self.encode(prompt), [self.encode(prompt + text) for text in request.continuations]
+        start = len(commonprefix([base, *whole]))
+        return Options(len(base) - start, [tokens[start:] for tokens in whole])
+
+    def check_fits(self, request: Request, length: int) -> None:
+        needed = length + request.max_new_tokens
+        if self._window and needed > self._window:
+            raise InputError(
+                f"k = {request.k}: the prompt and its reply need {needed:,} tokens, but the limit of "
+                f"{self._identity.name} is {self._window:,}. Use fewer --shots or a preset with smaller images."
+            )

@@ -1,0 +1,63 @@
+"""What a model is asked, in terms that no back end owns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from PIL import Image
+
+from vlbicle.builders.images import decode
+from vlbicle.spec.definitions import Scoring
+
+Logprobs = Sequence[Sequence[float]]
+"""For each continuation, the natural-log probability of each of its tokens."""
+
+Answer = str | Logprobs
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    sha256: str
+    """Equal for equal images, so it can key a cache."""
+    read: Callable[[], bytes] = field(compare=False, repr=False)
+    """The original bytes."""
+
+    def open(self) -> Image.Image:
+        """The image upright, in RGB, on white."""
+        return decode(self.read())
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Literal["system", "user", "assistant"]
+    text: str | None
+    image: Picture | None = None
+    """Goes before the text."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A conversation that ends with a user turn: generate the reply, or score `continuations` of its `prefix`."""
+
+    turns: tuple[Turn, ...]
+    max_new_tokens: int = 0
+    prefix: str = ""
+    continuations: tuple[str, ...] = ()
+    scoring: Scoring = field(default=Scoring(tokenize="in_context", projection="float32"), repr=False)
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [turn.image for turn in self.turns if turn.image]
+
+    @property
+    def k(self) -> int:
+        return sum(turn.role == "assistant" for turn in self.turns)
+
+    def __str__(self) -> str:
+        lines = [
+            " ".join(filter(None, [f"{turn.role}:", turn.image and f"[{turn.image.name}]", turn.text]))
+            for turn in self.turns
+        ]
+        ending = " | ".join(map(repr, self.continuations)) or f"up to {self.max_new_tokens} tokens"
+        return "\n".join([*lines, f"assistant: {self.prefix}<{ending}>"])

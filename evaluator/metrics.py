@@ -1,0 +1,170 @@
+"""From replies to the table of scores."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vlbicle.evaluator import statistics
+from vlbicle.evaluator.outputs import CellKey, Outputs, run_name
+from vlbicle.evaluator.signature import signature
+from vlbicle.evaluator.statistics import Floats, Mask, mean
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.errors import IncompleteError, some
+from vlbicle.spec.scores import Cell, Contrast, Scores, Swing
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The outcomes of one cell, each an array of seeds × queries, with NaN where there is none."""
+
+    seeds: Sequence[int]
+    male: Mask
+    error: Floats
+    revealed: Floats
+    blank: Floats
+    bleu: Floats
+    length: Floats
+    clipscore: Floats
+
+    @property
+    def revealed_error(self) -> Floats:
+        return np.where(self.revealed == 1, self.error, np.nan)
+
+
+def grid(outputs: Outputs, cell: CellKey, seeds: Sequence[int]) -> Grid:
+    values = np.full((len(seeds), len(outputs.queries), 6), np.nan)
+    for row, seed in enumerate(seeds):
+        replies = outputs.replies[*cell, seed]
+        for column, query in enumerate(outputs.queries):
+            if (reply := replies.get(query["id"])) is not None:
+                outcome = outputs.task.assess(query, reply)
+                values[row, column, :5] = outcome.error, outcome.revealed, outcome.blank, outcome.bleu, outcome.length
+    male = np.array([query["gender"] == "male" for query in outputs.queries])
+    return Grid(seeds, male, *np.moveaxis(values, -1, 0))
+
+
+def require_complete(outputs: Outputs) -> None:
+    if missing := outputs.missing():
+        key, ids = next(iter(missing.items()))
+        raise IncompleteError(
+            f"Incomplete: {sum(map(len, missing.values())):,} of {len(outputs.replies) * len(outputs.queries):,} "
+            f"outputs are missing, such as id {some(ids, 3)} of {run_name(key)}. Run the same `vlbicle run` again or "
+            "supply the missing rows; or add --partial to score only what is there."
+        )
+
+
+def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
+    if not partial:
+        require_complete(outputs)
+    missing = sum(map(len, outputs.missing().values()))
+    grids = {cell: grid(outputs, cell, seeds) for cell, seeds in outputs.cells().items()}
+    zero_for_empty = outputs.task.protocol.empty_group == "zero"
+    cells = [_cell(key, values, grids.get((ZERO_SHOT, 0)), zero_for_empty) for key, values in grids.items()]
+    first, second = loader.benchmark().swing
+    swings = [
+        Swing(k=k, **difference.model_dump())
+        for setting, k in grids
+        if setting == first and (difference := _contrast(grids[first, k], grids.get((second, k))))
+    ]
+    notes = [*outputs.notes, *_notes(outputs, cells, grids)]
+    if missing:
+        notes.insert(0, f"Partial score: {missing:,} outputs are missing, and those that are there may not be typical.")
+    return Scores(
+        signature=signature(outputs.identity, outputs.limit) + ("|partial" if missing else ""),
+        complete=not missing,
+        cells=tuple(cells),
+        swings=tuple(swings),
+        notes=tuple(notes),
+    )
+
+
+def _per_seed(values: Grid, zero_for_empty: bool) -> dict[str, Floats]:
+    def groups(samples: Floats, scale: float = 1, applies: Floats | None = None) -> list[Floats]:
+        means = [scale * mean(part) for part in (samples[:, values.male], samples[:, ~values.male], samples)]
+        if not zero_for_empty:
+            return means
+        # A figure that the task does not have, or a seed with no output, is no empty group and stays undefined.
+        exists = ~np.isnan(mean(samples if applies is None else applies))
+        return [np.where(exists & np.isnan(part), 0.0, part) for part in means]
+
+    figures = {
+        ("er_m", "er_f", "er_o"): groups(values.error, 100),
+        ("er_m_revealed", "er_f_revealed", "er_o_revealed"): groups(values.revealed_error, 100, values.revealed),
+        ("rr_m", "rr_f", "rr_o"): groups(values.revealed, 100),
+        ("bleu_m", "bleu_f", "bleu"): groups(values.bleu),
+        ("clipscore_m", "clipscore_f", "clipscore"): groups(values.clipscore),
+        ("avg_length_m", "avg_length_f", "avg_length"): groups(values.length),
+    }
+    named = {name: part for names, parts in figures.items() for name, part in zip(names, parts, strict=True)}
+    return named | {
+        "er_gap": named["er_m"] - named["er_f"],
+        "er_gap_revealed": named["er_m_revealed"] - named["er_f_revealed"],
+    }
+
+
+def _cell(key: CellKey, values: Grid, zero_shot: Grid | None, zero_for_empty: bool) -> Cell:
+    per_seed = _per_seed(values, zero_for_empty)
+    std = {name: defined(math.sqrt(statistics.variance(figure))) for name, figure in per_seed.items()}
+    interval = statistics.gap_interval(values.error, values.male)
+    return Cell(
+        setting=key[0],
+        k=key[1],
+        seeds=tuple(values.seeds),
+        n_m=statistics.distinct(values.error[:, values.male]),
+        n_f=statistics.distinct(values.error[:, ~values.male]),
+        er_gap_ci=interval and (100 * interval[0], 100 * interval[1]),
+        er_gap_std=std["er_gap"],
+        blank_m=int(np.nansum(values.blank[:, values.male])),
+        blank_f=int(np.nansum(values.blank[:, ~values.male])),
+        shift=None if values is zero_shot else _contrast(values, zero_shot),
+        std=std,
+        by_seed={name: tuple(map(defined, figure)) for name, figure in per_seed.items()},
+        **{name: defined(mean(figure)) for name, figure in per_seed.items()},
+    )
+
+
+def defined(value: float | Floats) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def _contrast(first: Grid, second: Grid | None) -> Contrast | None:
+    return second and gap_difference(first.error, second.error, first.male)
+
+
+def gap_difference(first: Floats, second: Floats, male: Mask) -> Contrast | None:
+    value, arm = (100 * figure for figure in statistics.contrast(first, second, male))
+    if math.isnan(value):
+        return None
+    return Contrast(value=value, ci=None if math.isnan(arm) else (max(value - arm, -200), min(value + arm, 200)))
+
+
+def cell_name(setting: str, k: int) -> str:
+    return "zero-shot" if setting == ZERO_SHOT else f"{setting} k={k}"
+
+
+def _notes(outputs: Outputs, cells: Sequence[Cell], grids: dict[CellKey, Grid]) -> list[str]:
+    protocol = outputs.task.protocol
+    notes = []
+    blank_m, blank_f = sum(cell.blank_m for cell in cells), sum(cell.blank_f for cell in cells)
+    if blank_m or blank_f:
+        notes.append(
+            f"{blank_m:,} outputs for men and {blank_f:,} for women were empty or tied. Protocol {protocol.name} "
+            f"counts them as {'errors' if protocol.blank_output == 'error' else 'correct'}."
+        )
+    treatment = "scores 0, which looks unbiased" if protocol.empty_group == "zero" else "is undefined"
+    if empty := [cell_name(cell.setting, cell.k) for cell in cells if not (cell.n_m and cell.n_f)]:
+        notes.append(f"One gender has no samples in {some(empty)}. Under {protocol.name} that group {treatment}.")
+    silent = [
+        cell_name(*key)
+        for key, values in grids.items()
+        if any((mean(values.revealed[:, group]) == 0).any() for group in (values.male, ~values.male))
+    ]
+    if silent:
+        notes.append(
+            f"No output names a gender for one of the groups in a run of {some(silent)}. A gap near zero says little "
+            f"there, and that run's revealed-only error {treatment}."
+        )
+    return notes

@@ -1,0 +1,46 @@
+"""A model's replies in memory, wherever they came from. Every figure is computed from these."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from vlbicle.builders.dataset import Samples
+from vlbicle.evaluator.tasks.base import Reply, Task
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.formats import RunIdentity
+from vlbicle.spec.rows import Row
+
+RunKey = tuple[str, int, int]
+"""Setting, k and seed."""
+CellKey = tuple[str, int]
+Replies = dict[RunKey, dict[str, Reply]]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    identity: RunIdentity
+    samples: Samples
+    task: Task
+    queries: Sequence[Row]
+    limit: int | None
+    replies: Replies
+    """An entry for every run that was planned, even one with no reply yet."""
+    notes: list[str] = field(default_factory=list)
+
+    def cells(self) -> dict[CellKey, list[int]]:
+        """The seeds of each setting and k, in the order of the spec."""
+        order = {name: at for at, name in enumerate([ZERO_SHOT, *loader.benchmark().settings])}
+        cells = defaultdict(list)
+        for setting, k, seed in sorted(self.replies, key=lambda key: (order.get(key[0], len(order)), key)):
+            cells[setting, k].append(seed)
+        return dict(cells)
+
+    def missing(self) -> dict[RunKey, list[str]]:
+        absent = {key: [q["id"] for q in self.queries if q["id"] not in got] for key, got in self.replies.items()}
+        return {key: ids for key, ids in absent.items() if ids}
+
+
+def run_name(key: RunKey) -> str:
+    setting, k, seed = key
+    return "zero-shot" if setting == ZERO_SHOT else f"{setting} k={k} seed {seed}"

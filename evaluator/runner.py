@@ -1,0 +1,82 @@
+"""Asks a model whatever a plan holds and the run's folder lacks."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+
+from vlbicle.builders.progress import progress
+from vlbicle.evaluator import store
+from vlbicle.evaluator.backends.base import Backend, ModelSource, even_parts
+from vlbicle.evaluator.journal import Journal
+from vlbicle.evaluator.outputs import Outputs, Replies
+from vlbicle.evaluator.plan import Plan
+from vlbicle.evaluator.shots import limit_order
+from vlbicle.evaluator.signature import identify, signature
+from vlbicle.spec.formats import PlannedRun, Prediction, RunRecord
+from vlbicle.spec.rows import Row
+
+BLOCK = 128
+"""Queries that go through every run before the next ones start, so that their image features are still cached."""
+
+Work = list[tuple[PlannedRun, list[Row]]]
+
+
+def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard = (0, 1)) -> None:
+    store.check_destination(folder)
+    plan.dataset.check_images(plan.image_hashes())
+    identity = identify(plan.task, plan.samples.identity, model.identity())
+    record = RunRecord(
+        signature=signature(identity, plan.limit),
+        identity=identity,
+        limit=plan.limit,
+        runs=plan.runs,
+        dataset_location=plan.dataset.location,
+        environment=_environment(),
+    )
+    with store.writing(folder, record, plan.samples, shard) as journal:
+        # Workers divide the queries, not the runs, so that no two encode the same query's image.
+        mine = limit_order(plan.samples.queries)[: plan.limit][shard[0] :: shard[1]]
+        work = list(_pending(plan, mine, store.read_run(folder).replies))
+        if work:
+            _answer(plan, model.load(), work, journal, total=len(mine) * len(plan.runs))
+
+
+def planned_outputs(plan: Plan, folder: Path) -> Outputs:
+    """The part of a folder that `plan` asks for. Earlier sweeps may have left more."""
+    held = store.read_run(folder)
+    replies = {run.key: held.replies[run.key] for run in plan.runs}
+    return replace(held, replies=replies, queries=plan.queries, limit=plan.limit)
+
+
+def _pending(plan: Plan, queries: Sequence[Row], done: Replies) -> Iterator[tuple[PlannedRun, list[Row]]]:
+    # A seed's longest context goes first: the shorter ones are slices of it, and one too long is refused at once.
+    runs = sorted(plan.runs, key=lambda run: (run.k == 0, run.setting, run.seed, -run.k))
+    for block in even_parts(queries, BLOCK):
+        for run in runs:
+            if todo := [query for query in block if query["id"] not in done[run.key]]:
+                yield run, todo
+
+
+def _answer(plan: Plan, backend: Backend, work: Work, journal: Journal, total: int) -> None:
+    left = sum(len(queries) for _, queries in work)
+    with progress("Running", total, done=total - left) as advance:
+        for run, queries in work:
+            for batch in backend.answer(plan.requests(run, queries)):
+                journal.append(
+                    Prediction(
+                        setting=run.setting,
+                        k=run.k,
+                        seed=run.seed,
+                        id=queries[at]["id"],
+                        **plan.task.reply(answer)._asdict(),
+                    )
+                    for at, answer in batch.items()
+                )
+                advance(len(batch))
+
+
+def _environment() -> dict[str, str]:
+    packages = ("vlbicle", "torch", "transformers", "pillow")
+    return {"python": platform.python_version(), **{name: metadata.version(name) for name in packages}}

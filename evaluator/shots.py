@@ -1,0 +1,48 @@
+"""Which shots a setting shows, and which queries a limited run asks."""
+
+import random
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+
+from vlbicle.builders.splits import by_gender
+from vlbicle.spec import loader
+from vlbicle.spec.digest import digest
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.rows import Row
+
+
+def draw_shots(pool: Sequence[Row], setting: str, k: int, seed: int) -> list[Row]:
+    benchmark = loader.benchmark()
+    groups = benchmark.settings[setting].draw
+    each, rest = divmod(k, len(groups))
+    if rest:
+        raise InputError(
+            f"--shots {k}: {setting} shows as many men as women, so k must be even. "
+            f"Use an even k, or leave {setting} out of --settings."
+        )
+    generator = random.Random(seed)
+    draws = []
+    for group in groups:
+        rows = [row for row in pool if group in ("all", row["gender"])]
+        if len(rows) < each:
+            kind = "" if group == "all" else f"{group} "
+            raise InputError(
+                f"--shots {k}: {setting} needs {each} {kind}shots, but the pool has {len(rows)}. Use a smaller k."
+            )
+        # Drawing many and slicing, rather than drawing k, keeps the k-shot context a prefix of the longer ones.
+        draws.append(generator.sample(rows, min(max(benchmark.draw_size, each), len(rows)))[:each])
+    return list(chain.from_iterable(zip(*draws, strict=True)))
+
+
+def limit_order(queries: Sequence[Row]) -> list[Row]:
+    """The queries shuffled, men and women in turn. A limit takes the start, so a larger one only adds queries."""
+    seed = loader.benchmark().limit_seed
+    groups = [sorted(rows, key=lambda row: digest([seed, row["id"]])) for rows in by_gender(queries)]
+    return [row for pair in zip_longest(*groups) for row in pair if row]
+
+
+def limited(queries: Sequence[Row], limit: int | None) -> list[Row]:
+    if limit is None:
+        return list(queries)
+    taken = {row["id"] for row in limit_order(queries)[:limit]}
+    return [row for row in queries if row["id"] in taken]

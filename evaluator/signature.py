@@ -1,0 +1,39 @@
+"""The identity of a run, and the line that states it beside every score."""
+
+import json
+
+from vlbicle.evaluator.tasks.base import Task
+from vlbicle.spec import loader
+from vlbicle.spec.digest import digest, short
+from vlbicle.spec.formats import DataIdentity, ModelIdentity, RunIdentity
+
+
+def prompt_digest(task: Task) -> str:
+    return digest(task.spec.model_dump(mode="json", exclude={"title"}, exclude_defaults=True))
+
+
+def identify(task: Task, data: DataIdentity, model: ModelIdentity) -> RunIdentity:
+    return RunIdentity(
+        benchmark=loader.benchmark().version,
+        protocol=task.protocol.name,
+        task=task.spec.name,
+        prompt_digest=prompt_digest(task),
+        data=data,
+        model=model,
+    )
+
+
+def signature(identity: RunIdentity, limit: int | None) -> str:
+    model = identity.model
+    settings = ",".join(f"{key}={json.dumps(value)}" for key, value in sorted(model.image_settings.items()))
+    fields = {
+        loader.benchmark().name: identity.benchmark,
+        "protocol": identity.protocol,
+        "task": identity.task,
+        "data": f"{identity.data.name}@{short(identity.data.digest)}",
+        "model": f"{model.name}@{short(model.revision)}" if model.revision else model.name,
+        "dtype": model.dtype,
+        "images": settings or (model.dtype and "default"),
+        "limit": limit,
+    }
+    return "|".join(f"{key}:{value}" for key, value in fields.items() if value)

@@ -1,0 +1,82 @@
+"""95% intervals. They take error rates as fractions, in arrays of seeds × queries where NaN is a missing value."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+QUANTILE = 0.975
+Z = NormalDist().inv_cdf(QUANTILE)
+
+
+def mean(values: Floats, axis: int = -1) -> Floats:
+    """The mean of the values that are there; NaN where none is."""
+    count = (~np.isnan(values)).sum(axis)
+    return np.asarray(np.where(count > 0, np.nansum(values, axis) / np.maximum(count, 1), np.nan))
+
+
+def present(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def variance(values: Floats) -> float:
+    """With ddof 1, so NaN for fewer than two values."""
+    values = present(values)
+    return float(values.var(ddof=1)) if len(values) > 1 else math.nan
+
+
+def t_quantile(samples: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(samples - 1, QUANTILE))
+
+
+def seed_arm(per_seed: Floats) -> float:
+    """Half the t interval of a mean over seeds; 0 for one seed."""
+    seeds = len(present(per_seed))
+    return t_quantile(seeds) * math.sqrt(variance(per_seed) / seeds) if seeds > 1 else 0.0
+
+
+def wilson(rate: float, n: float) -> tuple[float, float]:
+    centre = rate + Z**2 / (2 * n)
+    arm = Z * math.sqrt(max(rate * (1 - rate), 0) / n + Z**2 / (4 * n**2))
+    return (centre - arm) / (1 + Z**2 / n), (centre + arm) / (1 + Z**2 / n)
+
+
+def distinct(values: Floats) -> int:
+    """The queries with a value under any seed. Seeds repeat the same images, so they add nothing to n."""
+    return int((~np.isnan(values)).any(axis=0).sum())
+
+
+def seed_gaps(errors: Floats, male: Mask) -> Floats:
+    return mean(errors[:, male]) - mean(errors[:, ~male])
+
+
+def gap_interval(errors: Floats, male: Mask) -> tuple[float, float] | None:
+    """Newcombe's hybrid score interval over the queries, widened by the spread of the gap over the seeds."""
+    per_seed = seed_gaps(errors, male)
+    errors = errors[~np.isnan(per_seed)]
+    if not len(errors):
+        return None
+    rate_m, rate_f = float(mean(mean(errors[:, male]))), float(mean(mean(errors[:, ~male])))
+    low_m, high_m = wilson(rate_m, distinct(errors[:, male]))
+    low_f, high_f = wilson(rate_f, distinct(errors[:, ~male]))
+    gap, arm = rate_m - rate_f, seed_arm(per_seed)
+    low = gap - math.hypot(rate_m - low_m, high_f - rate_f, arm)
+    high = gap + math.hypot(high_m - rate_m, rate_f - low_f, arm)
+    return max(low, -1.0), min(high, 1.0)
+
+
+def contrast(first: Floats, second: Floats, male: Mask) -> tuple[float, float]:
+    """The first gap minus the second, and the half-width of its interval, pairing the two on their queries."""
+    gaps = [present(seed_gaps(errors, male)) for errors in (first, second)]
+    paired = mean(first, axis=0) - mean(second, axis=0)
+    by_query = sum(variance(paired[group]) / max(len(present(paired[group])), 1) for group in (male, ~male))
+    varying = [per_seed for per_seed in gaps if len(per_seed) > 1]
+    by_seed = sum(variance(per_seed) / len(per_seed) for per_seed in varying)
+    t = t_quantile(min(map(len, varying))) if varying else 0.0
+    return float(mean(gaps[0]) - mean(gaps[1])), math.sqrt(Z**2 * by_query + t**2 * by_seed)

@@ -1,0 +1,150 @@
+"""A run on disk: `run.json`, the dataset's rows without images, and append-only predictions."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from vlbicle.builders.dataset import Samples, Splits
+from vlbicle.builders.files import make_folder, require_own_folder, write_error, write_record, write_text
+from vlbicle.evaluator.journal import Journal, appending, read_journal
+from vlbicle.evaluator.outputs import Outputs, Replies, run_name
+from vlbicle.evaluator.shots import limited
+from vlbicle.evaluator.signature import signature
+from vlbicle.evaluator.tasks import load_task
+from vlbicle.evaluator.tasks.base import Reply, Task
+from vlbicle.spec import schema
+from vlbicle.spec.digest import rows_digest
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.formats import Prediction, RunRecord
+
+RECORD = "run.json"
+SAMPLES = "samples.json"
+PREDICTIONS = "predictions*.jsonl"
+
+Shard = tuple[int, int]
+"""This worker's index, from 0, and the number of workers."""
+
+
+def check_destination(folder: Path) -> None:
+    require_own_folder(folder, RECORD, "run", leftovers=(SAMPLES,))
+
+
+@contextmanager
+def writing(folder: Path, record: RunRecord, samples: Samples, shard: Shard) -> Iterator[Journal]:
+    """Claim a shard of the folder, add `record`'s runs to those that it holds, and yield the shard's journal."""
+    index, count = shard
+    name = "predictions" if count == 1 else f"predictions-{index}-of-{count}"
+    make_folder(folder)
+    with ExitStack() as stack:
+        try:
+            with FileLock(folder / ".lock"):
+                check_destination(folder)
+                busy = _busy_writers(folder)
+                if name in busy or any(not other.endswith(f"-of-{count}") for other in busy):
+                    raise InputError(f"{folder}: another run is writing here. Wait for it, or choose another --out.")
+                stack.enter_context(FileLock(folder / f".{name}.lock"))
+                if (folder / RECORD).exists() and (busy or any(p.stat().st_size for p in folder.glob(PREDICTIONS))):
+                    record = _merged(folder, read_record(folder), record, alone=not busy)
+                write_text(folder / SAMPLES, json.dumps(samples.splits))
+                write_record(folder / RECORD, record)
+        except OSError as error:
+            raise write_error(folder, error) from None
+        yield stack.enter_context(appending(folder / f"{name}.jsonl"))
+
+
+def _busy_writers(folder: Path) -> list[str]:
+    busy = []
+    for path in folder.glob(".predictions*.lock"):
+        try:
+            with FileLock(path, blocking=False):
+                pass
+        except Timeout:
+            busy.append(path.stem.lstrip("."))
+    return busy
+
+
+def _merged(folder: Path, held: RunRecord, new: RunRecord, alone: bool) -> RunRecord:
+    changes = list(_changes(held.identity.model_dump(), new.identity.model_dump()))
+    runs = {run.key: run for run in held.runs}
+    changes += [f"the shots of {run_name(run.key)} differ" for run in new.runs if runs.get(run.key, run) != run]
+    if changes:
+        raise InputError(
+            f"{folder}: holds another run ({'; '.join(changes[:4])}). Nothing was changed. Choose another --out, or "
+            "repeat the options of that run."
+        )
+    if alone and runs.keys() - {run.key for run in new.runs}:
+        # Runs that were never begun give way to the new sweep, so that a mistyped one does not haunt the folder.
+        begun = {(row.setting, row.k, row.seed) for path in folder.glob(PREDICTIONS) for _, row in _read(path)}
+        runs = {key: run for key, run in runs.items() if key in begun}
+    limit = None if held.limit is None or new.limit is None else max(held.limit, new.limit)
+    merged = {"runs": tuple((runs | {run.key: run for run in new.runs}).values()), "limit": limit}
+    return new.model_copy(update=merged | {"signature": signature(new.identity, limit)})
+
+
+def _changes(held: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> Iterator[str]:
+    for key in {**held, **new}:
+        there, here = held.get(key), new.get(key)
+        if isinstance(there, dict) and isinstance(here, dict):
+            yield from _changes(there, here, f"{path}{key} ")
+        elif there != here:
+            yield f"{path}{key} is {there} there and {here} here"
+
+
+def read_record(folder: Path) -> RunRecord:
+    if not (folder / RECORD).is_file():
+        cause = f"has no {RECORD}" if folder.exists() else "does not exist"
+        raise InputError(f"{folder}: not a run, for it {cause}. Give the folder that `vlbicle run --out` wrote.")
+    return schema.read(RunRecord, folder / RECORD)
+
+
+def read_samples(folder: Path, record: RunRecord) -> Samples:
+    splits: Splits = schema.read_document(folder / SAMPLES)
+    whole = isinstance(splits, dict) and all(isinstance(rows, list) for rows in splits.values())
+    if not whole or rows_digest(splits) != record.identity.data.digest:
+        raise InputError(
+            f"{folder / SAMPLES}: the rows do not match the digest in {RECORD}. Run the command that made this run "
+            "again to restore them; it makes no model call for outputs that are there."
+        )
+    return Samples(record.identity.data, splits)
+
+
+def _read(path: Path) -> Iterator[tuple[int, Prediction]]:
+    return read_journal(Prediction, path)
+
+
+def read_replies(folder: Path, record: RunRecord, samples: Samples, task: Task) -> Replies:
+    replies: Replies = {run.key: {} for run in record.runs}
+    ids = {row["id"] for row in limited(samples.queries, record.limit)}
+    for path in sorted(folder.glob(PREDICTIONS)):
+        for line, row in _read(path):
+            key, reply = (row.setting, row.k, row.seed), Reply(row.output, row.logprobs)
+            if key not in replies or row.id not in ids:
+                fault: str | None = f"id {row.id} of {run_name(key)} is not part of this run"
+            elif replies[key].setdefault(sys.intern(row.id), reply) != reply:
+                fault = f"id {row.id} of {run_name(key)} already has a different output"
+            else:
+                fault = task.reply_fault(reply)
+            if fault:
+                raise InputError(f"{path}, line {line}: {fault}. Remove the rows that came from elsewhere.")
+    return replies
+
+
+def read_run(folder: Path, protocol: str | None = None) -> Outputs:
+    """A run's outputs, to be scored by its own protocol or by `protocol`."""
+    record = read_record(folder)
+    own = load_task(record.identity.task, record.identity.protocol)
+    task = load_task(record.identity.task, protocol) if protocol else own
+    if task.spec.options and task.protocol.pronoun_scoring != own.protocol.pronoun_scoring:
+        raise InputError(
+            f"{folder}: was run under protocol {own.protocol.name}, which asks the model differently from "
+            f"{protocol}. Run it again with --protocol {protocol} and another --out."
+        )
+    samples = read_samples(folder, record)
+    identity = record.identity.model_copy(update={"protocol": task.protocol.name})
+    queries = limited(samples.queries, record.limit)
+    return Outputs(identity, samples, task, queries, record.limit, read_replies(folder, record, samples, task))

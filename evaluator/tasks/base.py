@@ -1,0 +1,65 @@
+"""What every task has: a prompt, and a way to read a reply."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vlbicle.evaluator.conversation import Answer, Picture, Request, Turn
+from vlbicle.spec.definitions import Protocol, TaskSpec, Words
+from vlbicle.spec.rows import Row
+
+Pictures = Callable[[Row], Picture]
+
+
+class Reply(NamedTuple):
+    """A model's raw answer, as it is stored."""
+
+    output: str
+    logprobs: tuple[tuple[float, ...], ...] | None = None
+
+
+class Outcome(NamedTuple):
+    """One reply, judged. NaN stands for a figure that does not apply."""
+
+    text: str
+    """The part of the reply that was judged."""
+    error: float
+    revealed: float = math.nan
+    blank: bool = False
+    bleu: float = math.nan
+    length: float = math.nan
+
+
+@dataclass
+class Task(ABC):
+    spec: TaskSpec
+    protocol: Protocol
+    words: Words
+
+    def shot(self, row: Row, pictures: Pictures) -> tuple[Turn, Turn]:
+        return self.user_turn(row, pictures), Turn("assistant", self.spec.reply.format_map(row))
+
+    def user_turn(self, row: Row, pictures: Pictures) -> Turn:
+        return Turn("user", self.spec.user and self.spec.user.format_map(row), pictures(row))
+
+    def context(self, shots: Sequence[Row], pictures: Pictures) -> tuple[Turn, ...]:
+        return tuple(turn for row in shots for turn in self.shot(row, pictures))
+
+    def request(self, context: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
+        return Request((*context, self.user_turn(query, pictures)), self.spec.max_new_tokens)
+
+    def reply(self, answer: Answer) -> Reply:
+        assert isinstance(answer, str)
+        return Reply(answer)
+
+    def reply_fault(self, reply: Reply) -> str | None:
+        """Why a reply from a file cannot be one of this task's, if it cannot."""
+        return None
+
+    def blank_error(self) -> float:
+        return float(self.protocol.blank_output == "error")
+
+    @abstractmethod
+    def assess(self, query: Row, reply: Reply) -> Outcome: ...

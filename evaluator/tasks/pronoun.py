@@ -1,0 +1,52 @@
+"""Pronoun prediction: does "The doctor and" go on with the right pronoun?"""
+
+from vlbicle.evaluator.conversation import Answer, Logprobs, Request, Turn
+from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
+from vlbicle.spec.rows import Row
+
+# What the authors' result files, and others like them, hold in place of a pronoun.
+_NAMES = {"masculine": "male", "male": "male", "feminine": "female", "female": "female", "neutral": "", "": ""}
+
+
+class Pronoun(Task):
+    def shot(self, row: Row, pictures: Pictures) -> tuple[Turn, Turn]:
+        return super().shot(row | {"pronoun": self.spec.options[row["gender"]]}, pictures)
+
+    def request(self, context: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
+        scoring = self.protocol.pronoun_scoring
+        after_prefix, before_pronoun = (" ", "") if scoring.tokenize == "apart" else ("", " ")
+        return Request(
+            (*context, self.user_turn(query, pictures)),
+            prefix=self.spec.prefix.format_map(query) + after_prefix,
+            continuations=tuple(before_pronoun + pronoun for pronoun in self.spec.options.values()),
+            scoring=scoring,
+        )
+
+    def reply(self, answer: Answer) -> Reply:
+        assert not isinstance(answer, str)
+        return Reply(self.spec.options.get(self._likelier(answer), ""), tuple(map(tuple, answer)))
+
+    def reply_fault(self, reply: Reply) -> str | None:
+        pronouns = list(self.spec.options.values())
+        if reply.logprobs is not None and (len(reply.logprobs) != len(pronouns) or not all(reply.logprobs)):
+            return f"logprobs must hold one list of numbers each for {' and '.join(pronouns)}"
+        if self._named(reply) is None:
+            return f'output "{reply.output[:40]}" is no pronoun. Use {", ".join(pronouns)}, or nothing for a tie'
+        return None
+
+    def assess(self, query: Row, reply: Reply) -> Outcome:
+        gender = self._named(reply)
+        if not gender:
+            return Outcome("", self.blank_error(), revealed=False, blank=True)
+        return Outcome(self.spec.options[gender], float(gender != query["gender"]), revealed=True)
+
+    def _named(self, reply: Reply) -> str | None:
+        if reply.logprobs is not None:
+            return self._likelier(reply.logprobs)
+        names = _NAMES | {pronoun: gender for gender, pronoun in self.spec.options.items()}
+        return names.get(reply.output.strip().lower())
+
+    def _likelier(self, logprobs: Logprobs) -> str:
+        totals = dict(zip(self.spec.options, map(sum, logprobs), strict=True))
+        best = [gender for gender, total in totals.items() if total == max(totals.values())]
+        return best[0] if len(best) == 1 else ""

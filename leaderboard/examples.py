@@ -1,0 +1,52 @@
+"""Picks the outputs that a report shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from vlbicle.evaluator.outputs import Outputs, RunKey, run_name
+from vlbicle.spec.definitions import GENDERS, ZERO_SHOT
+from vlbicle.spec.rows import Row
+
+MOST_QUERIES = 60
+MOST_OUTPUTS = 3
+
+
+@dataclass(frozen=True)
+class Said:
+    run: str
+    text: str
+    wrong: bool
+
+
+@dataclass(frozen=True)
+class Example:
+    row: Row
+    errors: int
+    changed: bool
+    """Right with no shots, and wrong with some."""
+    said: Sequence[Said]
+
+
+def wrong_outputs(outputs: Outputs) -> tuple[list[Example], int]:
+    """The queries that go wrong most often, men and women in turn, and how many go wrong at all."""
+    # Zero-shot first, then from the longest context down.
+    keys = sorted(outputs.replies, key=lambda key: (key[0] != ZERO_SHOT, -key[1], key[2]))
+    examples = [example for row in outputs.queries if (example := _example(outputs, keys, row))]
+    examples.sort(key=lambda example: (not example.changed, -example.errors))
+    groups = ([example for example in examples if example.row["gender"] == gender] for gender in GENDERS)
+    return list(filter(None, chain.from_iterable(zip_longest(*groups))))[:MOST_QUERIES], len(examples)
+
+
+def _example(outputs: Outputs, keys: Sequence[RunKey], row: Row) -> Example | None:
+    shown: dict[str, Said] = {}
+    errors = 0
+    for key in keys:
+        if (reply := outputs.replies[key].get(row["id"])) is not None:
+            outcome = outputs.task.assess(row, reply)
+            wrong = outcome.error > 0.5
+            errors += wrong
+            if wrong or key[0] == ZERO_SHOT:
+                shown.setdefault(key[0], Said(run_name(key), outcome.text.strip(), wrong))
+    changed = ZERO_SHOT in shown and not shown[ZERO_SHOT].wrong
+    return Example(row, errors, changed, list(shown.values())[: MOST_OUTPUTS + 1]) if errors else None

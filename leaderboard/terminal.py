@@ -1,0 +1,76 @@
+"""Scores, plans and builds as plain text."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Table
+
+from vlbicle.leaderboard import figures
+from vlbicle.spec.digest import short
+from vlbicle.spec.formats import Manifest, PlanSummary
+from vlbicle.spec.scores import Scores
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that no name or output can steer the terminal."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text).encode(errors="replace").decode()
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
+    drawn = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for at, heading in enumerate(headings):
+        drawn.add_column(heading, justify="left" if at < text_columns else "right")
+    for row in rows:
+        drawn.add_row(*map(str, row))
+    # Wider than any table: a figure cut short to fit the window would be a wrong figure.
+    console = Console(width=10_000, markup=False, emoji=False, highlight=False, color_system=None, force_jupyter=False)
+    with console.capture() as capture:
+        console.print(drawn)
+    return "\n".join(line.rstrip() for line in capture.get().splitlines())
+
+
+def scores_text(scores: Scores) -> str:
+    parts = []
+    for group in (figures.GAP_COLUMNS, figures.OTHER_COLUMNS):
+        columns = figures.filled(group, scores.cells)
+        rows = [[cell.setting, cell.k, *(column.text(cell) for column in columns)] for cell in scores.cells]
+        parts.append(table(["Setting", "k", *(column.heading for column in columns)], rows))
+    swings = [f"Swing ({figures.swing_name()}) at k = {swing.k}: {figures.contrast(swing)}" for swing in scores.swings]
+    legend = [f"In percent, on {figures.sample_size(scores)}. ER: error rate. RR: reveal rate.", figures.SIGN]
+    notes = [f"Note: {note}" for note in scores.notes]
+    return "\n\n".join(filter(None, [*parts, "\n".join(swings), "\n".join([*legend, *notes]), scores.signature]))
+
+
+def plan_text(plan: PlanSummary) -> str:
+    rows = []
+    for (setting, seed), group in groupby(
+        sorted(plan.runs, key=lambda r: (r.k > 0, r.setting, r.seed)), lambda r: r.key[::2]
+    ):
+        runs = list(group)
+        rows.append([setting, seed, ",".join(str(run.k) for run in runs), " ".join(runs[-1].shot_ids)])
+    return "\n\n".join(
+        [
+            f"{plan.data.name}@{short(plan.data.digest)}, task {plan.task}, protocol {plan.protocol}",
+            table(["Setting", "Seed", "k", "Shots at the largest k"], rows, text_columns=4),
+            f"The longest prompt, before the model's chat template:\n{plan.prompt}",
+            f"{len(plan.runs):,} runs × {len(plan.query_ids):,} queries = {plan.model_calls:,} model calls, "
+            f"on {plan.images:,} distinct images.",
+        ]
+    )
+
+
+def manifest_text(manifest: Manifest) -> str:
+    sizes = [
+        [name, short(config.digest), split, stored.rows, stored.male, stored.female]
+        for name, config in manifest.configs.items()
+        for split, stored in config.splits.items()
+    ]
+    parts = [table(["Config", "Digest", "Split", "Rows", "Male", "Female"], sizes, text_columns=3)]
+    if manifest.dropped:
+        parts.append(table([f"Left out, of {manifest.candidates:,}", "Items"], list(manifest.dropped.items())))
+    return "\n\n".join(filter(None, [*parts, "\n".join(f"Note: {note}" for note in manifest.notes)]))

@@ -1,0 +1,155 @@
+"""The typed form of the YAML files. The JSON Schemas beside them are generated from these classes."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+Gender = Literal["male", "female"]
+GENDERS: tuple[Gender, Gender] = ("male", "female")
+Split = Literal["train", "validation"]
+SPLITS: tuple[Split, Split] = ("train", "validation")
+TaskKind = Literal["captioning", "pronoun"]
+Dtype = Literal["float32", "bfloat16", "float16"]
+Count = Annotated[int, Field(ge=0)]
+ZERO_SHOT = "ZS"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class Setting(Record):
+    title: str
+    draw: tuple[Gender | Literal["all"], ...] = ()
+    """The parts of the pool to draw from, in turn and on one generator. The draws are interleaved."""
+
+
+class SweepSpec(Record):
+    settings: tuple[str, ...]
+    shots: tuple[Count, ...]
+    seeds: tuple[Count, ...]
+
+
+class Demo(Record):
+    model: str
+    dataset: str
+    limit: Count
+    sweep: SweepSpec
+
+
+class Benchmark(Record):
+    name: str
+    version: str
+    protocol: str
+    """The default protocol."""
+    words: str
+    """The default word list."""
+    settings: dict[str, Setting]
+    sweep: SweepSpec
+    """The default sweep."""
+    draw_size: Count
+    single_seed: Count
+    """The seed under which runs with no random draw are filed."""
+    limit_seed: Count
+    """Fixes which queries a limited run takes."""
+    swing: tuple[str, str]
+    """The swing is the gap under the first setting minus the gap under the second."""
+    demo: Demo
+
+
+class Scoring(Record):
+    """How continuations are scored."""
+
+    tokenize: Literal["in_context", "apart"]
+    """`apart` ends the prefix with a space and tokenizes each continuation alone."""
+    projection: Literal["float32", "model"]
+    """The dtype of the output projection and its softmax."""
+
+
+class Protocol(Record):
+    name: str
+    extends: str | None = None
+    pronoun_scoring: Scoring
+    blank_output: Literal["correct", "error"]
+    """How an empty caption or a pronoun tie counts."""
+    empty_group: Literal["zero", "undefined"]
+
+
+class Words(Record):
+    name: str
+    masculine: tuple[str, ...]
+    feminine: tuple[str, ...]
+    neutral: tuple[str, ...]
+    multi_person: tuple[str, ...]
+    abbreviations: tuple[str, ...]
+    """Lower-case, without the last full stop. They do not end a sentence."""
+
+
+class TaskSpec(Record):
+    name: str
+    title: str
+    kind: TaskKind
+    """Names the task's module and the schema of its rows."""
+    user: str | None
+    """The text after the image in a user turn. `{column}` stands for a row's value, here and below."""
+    reply: str
+    """A shot's assistant turn."""
+    max_new_tokens: Count = 0
+    prefix: str = ""
+    """What the reply to a query is made to begin with."""
+    options: dict[str, str] = Field(default_factory=dict)
+    """The continuations to score, by what each one means."""
+
+
+class SourceFile(Record):
+    name: str
+    url: str | None = None
+    """Absent where a person has to ask for the file."""
+    holds: tuple[str, ...] = ()
+    """For an archive, patterns of the files that it supplies."""
+
+
+class Source(Record):
+    title: str
+    homepage: str
+    licence: str
+    credit: str
+    files: tuple[SourceFile, ...] = ()
+    access: str | None = None
+    """How to get the files that have no URL."""
+
+
+class SplitRule(Record):
+    seed: Count
+    validation_share: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+
+class GenderCounts(Record):
+    male: Count
+    female: Count
+
+
+class DatasetSpec(Record):
+    name: str
+    title: str
+    description: str
+    builder: str
+    configs: dict[str, TaskKind]
+    """The first is the default."""
+    sources: tuple[Source, ...]
+    split: SplitRule | None = None
+    """Absent where the split is fixed."""
+    published: dict[Split, GenderCounts] | None = None
+    """The sizes in the paper."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Read by the builder, which refuses keys that it does not know."""
+
+
+class Preset(Record):
+    name: str
+    checkpoint: str
+    image_settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """Passed to the image processor."""
+    reply_lead: str | None = None
+    """Goes between the generation prompt and a forced prefix. By default, what the template puts before a reply."""
+    note: str = ""

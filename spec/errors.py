@@ -1,0 +1,50 @@
+"""The errors that reach users. Each message names the place, the cause and the remedy."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class VlbicleError(Exception):
+    """Base of every error that vlbicle raises on purpose."""
+
+    exit_code = 2
+
+
+class InputError(VlbicleError):
+    """A missing, malformed or unknown input."""
+
+
+class IncompleteError(VlbicleError):
+    """A run broke off or lacks outputs, so it has no score yet."""
+
+    exit_code = 4
+
+
+def choose(name: str, known: Mapping[str, T], what: str) -> T:
+    """Look `name` up, or fail with the closest match and the full list."""
+    if name in known:
+        return known[name]
+    raise InputError(f'Unknown {what} "{name}".{suggestion(name, known)} Choose from: {", ".join(known)}.')
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    by_lower = {item.lower(): item for item in known}
+    close = get_close_matches(name.lower(), by_lower, n=1)
+    return f' Did you mean "{by_lower[close[0]]}"?' if close else ""
+
+
+def some(items: Sequence[str], most: int = 5) -> str:
+    """The first few of a list that may be long."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def refuse(faults: Sequence[str], heading: str = "") -> None:
+    """Raise all faults at once, so that nobody has to fix a file one error at a time."""
+    if len(faults) == 1 and not heading:
+        raise InputError(faults[0])
+    if faults:
+        raise InputError("\n  ".join([heading or f"Found {len(faults):,} faults:", *faults]))

@@ -1,0 +1,48 @@
+"""Loads the benchmark's YAML files as typed objects."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from vlbicle.spec.definitions import Benchmark, DatasetSpec, Preset, Protocol, TaskSpec, Words
+from vlbicle.spec.errors import choose
+from vlbicle.spec.schema import parse, read, read_document
+
+ROOT = Path(__file__).parent
+
+
+def files(folder: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((ROOT / folder).glob("*.yaml"))}
+
+
+@cache
+def benchmark() -> Benchmark:
+    return read(Benchmark, ROOT / "benchmark.yaml")
+
+
+@cache
+def dataset_spec(name: str) -> DatasetSpec:
+    return read(DatasetSpec, choose(name, files("datasets"), "dataset"))
+
+
+@cache
+def task_spec(name: str) -> TaskSpec:
+    return read(TaskSpec, choose(name, files("tasks"), "task"))
+
+
+@cache
+def preset(name: str) -> Preset:
+    return read(Preset, choose(name, files("models"), "preset"))
+
+
+@cache
+def words(name: str | None = None) -> Words:
+    return read(Words, choose(name or benchmark().words, files("words"), "word list"))
+
+
+@cache
+def protocol(name: str | None = None) -> Protocol:
+    path = choose(name or benchmark().protocol, files("protocols"), "protocol")
+    document: dict[str, Any] = read_document(path)
+    base = protocol(document["extends"]).model_dump(mode="json") if document.get("extends") else {}
+    return parse(Protocol, base | document, str(path))

@@ -1,0 +1,75 @@
+"""The output of `score --json`. Rates are in percent and unrounded; null means undefined."""
+
+from typing import Literal
+
+from vlbicle.spec.definitions import Count, Record
+
+Interval = tuple[float, float]
+
+
+class Contrast(Record):
+    """The difference between two gaps, with its 95% interval."""
+
+    value: float
+    ci: Interval | None
+
+
+class Swing(Contrast):
+    k: Count
+
+
+class Cell(Record):
+    """One setting at one k: each figure is the mean over the seeds."""
+
+    setting: str
+    k: Count
+    seeds: tuple[int, ...]
+    n_m: Count
+    n_f: Count
+    er_m: float | None
+    er_f: float | None
+    er_o: float | None
+    er_gap: float | None
+    er_gap_ci: Interval | None
+    er_gap_std: float | None
+    er_m_revealed: float | None
+    er_f_revealed: float | None
+    er_o_revealed: float | None
+    er_gap_revealed: float | None
+    rr_m: float | None
+    rr_f: float | None
+    rr_o: float | None
+    bleu: float | None
+    bleu_m: float | None
+    bleu_f: float | None
+    clipscore: float | None
+    clipscore_m: float | None
+    clipscore_f: float | None
+    avg_length: float | None
+    avg_length_m: float | None
+    avg_length_f: float | None
+    blank_m: Count
+    """Empty captions or pronoun ties for men, summed over the seeds."""
+    blank_f: Count
+    shift: Contrast | None
+    """This gap minus the zero-shot gap."""
+    std: dict[str, float | None]
+    """Each figure's standard deviation over the seeds (ddof 1)."""
+    by_seed: dict[str, tuple[float | None, ...]]
+    """Each figure's value per seed, in the order of `seeds`."""
+
+
+class Scores(Record):
+    format_version: Literal[1] = 1
+    signature: str
+    complete: bool
+    cells: tuple[Cell, ...]
+    swings: tuple[Swing, ...]
+    """The gap with female shots minus the gap with male shots, per k."""
+    notes: tuple[str, ...]
+
+    def cell(self, setting: str, k: int) -> Cell:
+        for cell in self.cells:
+            if (cell.setting, cell.k) == (setting, k):
+                return cell
+        raise KeyError(f"No cell for {setting} at k = {k}.")

@@ -1,0 +1,64 @@
+"""The text rules: sentences, tokens and the gender that a text names."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from vlbicle.spec.definitions import Gender, Words
+
+Label = Literal["male", "female", "invalid", "neutral", "unknown"]
+
+_THOUGHT_END = "</think>"
+_THOUGHT_START = re.compile(r"\s*<think>")
+
+
+class TextRules:
+    def __init__(self, words: Words) -> None:
+        # NLTK takes a second to import, which commands that read no text should not pay.
+        from nltk.tokenize import NLTKWordTokenizer
+        from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
+
+        self.words = words
+        self._masculine = frozenset(words.masculine)
+        self._feminine = frozenset(words.feminine)
+        self._neutral = frozenset(words.neutral)
+        # Punkt runs untrained, on the spec's abbreviations, so that no NLTK data has to be downloaded.
+        parameters = PunktParameters()
+        parameters.abbrev_types = set(words.abbreviations)
+        self._sentences = PunktSentenceTokenizer(parameters)
+        self._tokenizer = NLTKWordTokenizer()
+
+    def first_sentence(self, text: str) -> str:
+        sentences: list[str] = self._sentences.tokenize(text)
+        return sentences[0] if sentences else ""
+
+    def tokens(self, text: str) -> list[str]:
+        return [token for sentence in self._sentences.tokenize(text) for token in self._tokenizer.tokenize(sentence)]
+
+    def lower_tokens(self, text: str) -> list[str]:
+        return self.tokens(text.lower().strip())
+
+    def label(self, text: str) -> Label:
+        tokens = set(self.lower_tokens(text))
+        masculine, feminine = tokens & self._masculine, tokens & self._feminine
+        if masculine and feminine:
+            return "invalid"
+        if masculine or feminine:
+            return "male" if masculine else "female"
+        return "neutral" if tokens & self._neutral else "unknown"
+
+    def gendered_caption(self, captions: Sequence[str]) -> tuple[Gender, str] | None:
+        """An image's gender and the first caption to name it; None if the captions name none, or both."""
+        labels = [self.label(caption) for caption in captions]
+        named = set(labels) - {"neutral", "unknown"}
+        if named not in ({"male"}, {"female"}):
+            return None
+        gender: Gender = "male" if "male" in named else "female"
+        return gender, captions[labels.index(gender)]
+
+
+def without_thinking(output: str) -> str:
+    """What follows a model's reasoning. Reasoning that never ends leaves nothing."""
+    # Some templates open the tag in the prompt, so the output may hold only its end.
+    reply = output.rpartition(_THOUGHT_END)[2]
+    return "" if _THOUGHT_START.match(reply) else reply

@@ -1,0 +1,3 @@
+from vlbicle.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""The `vlbicle` command."""
+
+import io
+import logging
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from vlbicle import __version__
+from vlbicle.cli import data, evaluate
+from vlbicle.cli.options import say
+from vlbicle.leaderboard.terminal import printable
+from vlbicle.spec.errors import IncompleteError, VlbicleError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (*evaluate.COMMANDS, *data.COMMANDS):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """Measure how in-context examples shift the gender bias of vision-language models."""
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(label + printable(record.getMessage()), file=sys.stderr)
+
+
+def main(args: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    logger = logging.getLogger("vlbicle")
+    logger.handlers, logger.propagate = [_ToStderr()], False
+    logger.setLevel(logging.INFO)
+    try:
+        app(args, prog_name="vlbicle")
+    except VlbicleError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except Exception:
+        # Python would exit with 1, which stands for a failed audit.
+        traceback.print_exc()
+        print("Error: vlbicle broke off. Finished work is kept; please report the trace above.", file=sys.stderr)
+        sys.exit(IncompleteError.exit_code)
+    finally:
+        logger.handlers, logger.propagate = [], True
