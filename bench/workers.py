@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 import vlbicle
+from vlbicle.evaluator.conversation import Request
 from vlbicle.evaluator.plan import Sweep, make_plan
 
 MODEL = "smolvlm-256m"
@@ -28,7 +29,7 @@ def plain(dataset: str, dtype: str, sweep: Sweep, samples: int) -> dict[str, flo
     """Times `samples` requests at each k, and scales them to the whole sweep."""
     plan = make_plan(dataset, **sweep)
     path = vlbicle.Checkpoint(MODEL, dtype=dtype, plain=True).load()
-    by_k = defaultdict(list)
+    by_k: dict[int, list[Request]] = defaultdict(list)
     for run in plan.runs:
         by_k[run.k] += plan.requests(run, plan.queries)
     begun = time.perf_counter()

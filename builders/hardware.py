@@ -20,7 +20,7 @@ def pick_device(name: str | None = None) -> torch.device:
 def cpu_multiplies(dtype: torch.dtype) -> bool:
     """Whether this CPU has matrix instructions for a half-precision dtype. Emulating them is several times slower."""
     flags = ("amx_bf16", "avx512_bf16", "bf16") if dtype == torch.bfloat16 else ("amx_fp16", "avx512_fp16")
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     return any(capabilities.get(flag) for flag in flags)
 
 

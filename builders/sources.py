@@ -115,7 +115,7 @@ class Sources(ExitStack):
             with tarfile.open(archive, "r|*") as stream:
                 for member in stream:
                     if member.isfile():
-                        yield PurePosixPath(member.name).name, partial(stream.extractfile, member)  # type: ignore[arg-type]
+                        yield PurePosixPath(member.name).name, partial(stream.extractfile, member)  # type: ignore[misc]
 
 
 def _index(root: Path) -> dict[str, list[Path]]:

@@ -204,7 +204,7 @@ class _Reader:
             sheets = load_workbook(BytesIO(data), read_only=True, data_only=True).worksheets
             grids: dict[str, list[Sequence[object]]] = {}
             for sheet in sheets:
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers record too small a size
+                sheet.reset_dimensions()  # some writers record too small a size
                 grids[sheet.title] = list(sheet.iter_rows(values_only=True))
         except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
             raise InputError(
@@ -229,7 +229,7 @@ class _Reader:
                 continue
             elif not may_be_ragged and any(texts[len(header) :]):
                 self.faults.append(
-                    f"{place}: {len(cells)} cells under {len(header)} headings. Quote any text that holds the separator."
+                    f"{place}: {len(cells)} cells under {len(header)} headings. Quote text that has the separator."
                 )
             elif not may_be_ragged and (lost := [c for c in self.required if positions[c] >= len(cells)]):
                 self.faults.append(

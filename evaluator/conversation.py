@@ -56,7 +56,7 @@ class Request:
 
     def __str__(self) -> str:
         lines = [
-            " ".join(filter(None, [f"{turn.role}:", turn.image and f"[{turn.image.name}]", turn.text]))
+            " ".join(filter(None, [f"{turn.role}:", f"[{turn.image.name}]" if turn.image else None, turn.text]))
             for turn in self.turns
         ]
         ending = " | ".join(map(repr, self.continuations)) or f"up to {self.max_new_tokens} tokens"

@@ -131,7 +131,7 @@ def defined(value: float | Floats) -> float | None:
 
 
 def _contrast(first: Grid, second: Grid | None) -> Contrast | None:
-    return second and gap_difference(first.error, second.error, first.male)
+    return gap_difference(first.error, second.error, first.male) if second else None
 
 
 def gap_difference(first: Floats, second: Floats, male: Mask) -> Contrast | None:

@@ -83,6 +83,8 @@ class Words(Record):
     multi_person: tuple[str, ...]
     abbreviations: tuple[str, ...]
     """Lower-case, without the last full stop. They do not end a sentence."""
+    sentence_starters: tuple[str, ...]
+    """Unless one of these follows, capitalized."""
 
 
 class TaskSpec(Record):

@@ -47,7 +47,7 @@ def _validator(cls: type[Record]) -> Draft202012Validator:
 
 def schema_faults(cls: type[Record], document: object, place: str) -> list[str]:
     faults = []
-    for found in _validator(cls).iter_errors(document):  # type: ignore[arg-type]
+    for found in _validator(cls).iter_errors(document):
         error = best_match([found]) or found
         where = ".".join(str(step) for step in error.absolute_path)
         at = f"{place}, {where}" if where else place

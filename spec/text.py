@@ -25,6 +25,7 @@ class TextRules:
         # Punkt runs untrained, on the spec's abbreviations, so that no NLTK data has to be downloaded.
         parameters = PunktParameters()
         parameters.abbrev_types = set(words.abbreviations)
+        parameters.sent_starters = set(words.sentence_starters)
         self._sentences = PunktSentenceTokenizer(parameters)
         self._tokenizer = NLTKWordTokenizer()
 

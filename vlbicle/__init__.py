@@ -8,6 +8,8 @@ from importlib.metadata import version
 from vlbicle.api import demo, report, run, score, score_captions
 from vlbicle.builders.build import build
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
+from vlbicle.evaluator.backends.own import Model
+from vlbicle.evaluator.conversation import Picture, Request, Turn
 from vlbicle.evaluator.plan import plan
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
 from vlbicle.spec.scores import Cell, Scores
@@ -19,7 +21,11 @@ __all__ = [
     "Checkpoint",
     "IncompleteError",
     "InputError",
+    "Model",
+    "Picture",
+    "Request",
     "Scores",
+    "Turn",
     "VlbicleError",
     "__version__",
     "build",

@@ -9,7 +9,7 @@ from vlbicle.builders.dataset import Dataset
 from vlbicle.builders.files import write_text
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.evaluator import runner, store
-from vlbicle.evaluator.backends.checkpoint import Checkpoint
+from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.external import Id, caption_outputs, read_outputs
 from vlbicle.evaluator.metrics import score_outputs
 from vlbicle.evaluator.outputs import Outputs
@@ -23,13 +23,11 @@ from vlbicle.spec.scores import Scores
 
 log = logging.getLogger(__name__)
 
-ModelLike = str | Path | Checkpoint
-
 
 def run(model: ModelLike, dataset: DatasetLike, out: str | Path, **sweep: Unpack[Sweep]) -> Scores:
     """Run a sweep into the folder `out` and score it. Outputs that are already there are not asked for again."""
     plan = make_plan(dataset, **sweep)
-    runner.execute(plan, model if isinstance(model, Checkpoint) else Checkpoint(model), Path(out))
+    runner.execute(plan, model_source(model), Path(out))
     return score_outputs(runner.planned_outputs(plan, Path(out)))
 
 

@@ -54,9 +54,7 @@ def run(
 ) -> None:
     """Run a model over a sweep, and print its scores."""
     sweep: Sweep = {**o.sweep(settings, shots, seeds), "limit": limit, "protocol": protocol, "task": task}
-    source = vlbicle.Checkpoint(
-        model, revision=revision, dtype=dtype, device=device, batch_size=batch_size, plain=plain
-    )
+    source = o.model(model, revision=revision, dtype=dtype, device=device, batch_size=batch_size, plain=plain)
     with o.resumable():
         o.say_scores(vlbicle.run(source, dataset, out, **sweep), as_json)
 

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from vlbicle.evaluator.backends.checkpoint import Checkpoint
+from vlbicle.evaluator.backends.resolve import ModelLike, is_registered
 from vlbicle.evaluator.plan import Sweep
 from vlbicle.leaderboard.terminal import printable, scores_text
 from vlbicle.spec import loader
@@ -50,6 +52,16 @@ def numbers(text: str | None, option: str) -> list[int] | None:
 
 def sweep(settings: str | None, shots: str | None, seeds: str | None) -> Sweep:
     return {"settings": words(settings), "shots": numbers(shots, "--shots"), "seeds": numbers(seeds, "--seeds")}
+
+
+def model(name: str, **given: Any) -> ModelLike:
+    """The model that the options describe. One that does not apply to it is refused, not ignored."""
+    options = {key: value for key, value in given.items() if value is not None and value is not False}
+    if not is_registered(name):
+        return Checkpoint(name, **options)
+    if options:
+        raise InputError(f"--{next(iter(options)).replace('_', '-')}: does not apply to {name}. Leave it out.")
+    return name
 
 
 def say(text: str) -> None:

@@ -20,7 +20,7 @@ class BranchLayer(DynamicLayer):
     """One layer's keys and values: a prefix held once, then each row's own, in a buffer that never grows."""
 
     def __init__(self, prefix: KeysValues | None, room: int, split: bool) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._prefix, self._room, self._split = prefix, room, split
         self._buffers: list[Tensor] = []
         self._filled = 0

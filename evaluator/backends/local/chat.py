@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from jinja2 import TemplateError
@@ -96,7 +96,7 @@ class Chat:
             alone = (self.tokenizer.encode(text, add_special_tokens=False) for text in request.continuations)
             return Options(0, [tuple(tokens) for tokens in alone])
         base, whole = self.encode(prompt), [self.encode(prompt + text) for text in request.continuations]
-        start = len(commonprefix([base, *whole]))
+        start = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(base, *whole, strict=False)))
         return Options(len(base) - start, [tokens[start:] for tokens in whole])
 
     def check_fits(self, request: Request, length: int) -> None:

@@ -52,7 +52,7 @@ def load(weights: Weights, identity: ModelIdentity, device: str | None) -> Loade
         processor = AutoProcessor.from_pretrained(weights.source, **where)
         if not hasattr(processor, "image_processor") or not getattr(processor, "chat_template", None):
             raise ValueError("it has no image processor with a chat template")
-        model, report = AutoModelForImageTextToText.from_pretrained(
+        loaded: Any = AutoModelForImageTextToText.from_pretrained(
             weights.source,
             config=config,
             dtype=getattr(torch, str(identity.dtype)),
@@ -60,6 +60,7 @@ def load(weights: Weights, identity: ModelIdentity, device: str | None) -> Loade
             output_loading_info=True,
             **where,
         )
+        model, report = loaded
         if missing := sorted(report["missing_keys"]):
             raise ValueError(f"it lacks the weights {some(missing, 3)}, which would be filled in at random")
     return prepare(model, processor, identity)

@@ -141,7 +141,7 @@ class TunedPath:
     @torch.inference_mode()
     def trace(self, requests: Sequence[Request]) -> list[tuple[list[int], Tensor]]:
         """Each request's generated tokens and the logits that chose them, batched as `answer` would."""
-        traced = {}
+        traced: dict[int, tuple[list[int], Tensor]] = {}
         for batch in self._batches([self._item(at, request) for at, request in enumerate(requests)]):
             logits: list[list[Tensor]] = [[] for _ in batch]
             tokens = self.engine.generate([item.prompts[0] for item in batch], requests[0].max_new_tokens, logits)

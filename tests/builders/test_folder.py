@@ -1,0 +1,82 @@
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import vlbicle
+from tests.support.models import Parrot
+from vlbicle import InputError
+from vlbicle.builders import folder as folders
+from vlbicle.builders import parquet
+from vlbicle.builders.build import describe_config, starter
+from vlbicle.builders.locate import open_dataset
+
+
+@pytest.fixture
+def copy(cocobias, tmp_path):
+    return shutil.copytree(cocobias.location, tmp_path / "copy")
+
+
+def edit_first_query(folder, **changes):
+    (path,) = folder.rglob("validation-*.parquet")
+    table = pq.read_table(path)
+    rows = table.to_pylist()
+    pq.write_table(pa.Table.from_pylist([rows[0] | changes, *rows[1:]], table.schema), path)
+    return rows[0]["id"]
+
+
+def test_an_edited_row_is_refused(copy):
+    edit_first_query(copy, gender="female")
+    with pytest.raises(InputError, match="do not match the digest"):
+        open_dataset(copy)
+
+
+def test_an_edited_image_is_refused_before_any_model_call(copy, tmp_path):
+    row_id = edit_first_query(copy, image={"bytes": b"other", "path": "x.jpg"})
+    model = Parrot()
+    with pytest.raises(InputError, match=f"id {row_id}: the image does not match its hash"):
+        vlbicle.run(model, copy, tmp_path / "run")
+    assert model.requests == []
+
+
+@pytest.mark.parametrize(("damage", "message"), [(b"PAR1", "is damaged"), (None, "is missing")])
+def test_a_broken_shard_is_named(copy, damage, message):
+    (path,) = copy.rglob("train-*.parquet")
+    path.unlink() if damage is None else path.write_bytes(damage)
+    with pytest.raises(InputError, match=f"{path.name}: {message}"):
+        open_dataset(copy)
+
+
+def test_a_manifest_cannot_name_a_file_outside_its_folder(copy):
+    manifest = copy / "manifest.json"
+    manifest.write_text(manifest.read_text().replace("data/default/", "../"))
+    with pytest.raises(InputError, match="does not match"):
+        open_dataset(copy)
+
+
+def test_sharding_changes_neither_rows_nor_digest(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "SHARD_BYTES", 300_000)
+    written = folders.write_folder(starter(), tmp_path)
+    assert len(written.manifest.configs["captioning"].splits["validation"].files) == 3
+    assert written.rows == starter().rows
+    assert all(written.image(key) == starter().image(key) for key in starter().images)
+
+
+def test_a_failed_rebuild_leaves_the_old_dataset_whole(cocobias, copy, monkeypatch):
+    def full(*args):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(pq.ParquetWriter, "write_table", full)
+    with pytest.raises(InputError, match="No space left"):
+        folders.write_folder(cocobias, copy)
+    assert open_dataset(copy).rows == cocobias.rows
+    assert not list(copy.rglob("*.tmp"))
+
+
+def test_rows_are_checked_against_their_schema(cocobias):
+    row = cocobias.samples().pool[0]
+    with pytest.raises(InputError) as error:
+        describe_config("default", "captioning", {"train": [row, row | {"gender": "Male"}]})
+    assert "'Male' is not one of" in str(error.value)
+    assert "appears more than once" in str(error.value)

@@ -1,0 +1,71 @@
+import subprocess
+import sys
+
+import pytest
+
+import vlbicle
+from tests.support.models import Parrot
+from vlbicle.evaluator.backends.local import loading
+from vlbicle.spec import schema
+from vlbicle.spec.scores import Scores
+
+CELL_FIELDS = "setting k n_m n_f er_m er_f er_o er_gap er_gap_ci er_gap_std er_gap_revealed rr_m rr_f rr_o bleu"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run --model smolvlm256m --dataset starter --out run", 'Did you mean "smolvlm-256m"'),
+        ("run --model . --dataset starter --out run", "has no config.json"),
+        ("run --model MODEL --dataset strater --out run", 'Did you mean "starter"'),
+        ("run --model MODEL --dataset cocobias --out run", "build it first"),
+        ("run --model MODEL --dataset . --out run", "has no manifest.json"),
+        ("run --model MODEL --dataset starter --out run --shots two", '--shots: "two" is not a whole number'),
+        ("run --model MODEL --dataset starter --out run --dtype fp16", 'Unknown dtype "fp16"'),
+        ("run --model MODEL --dataset starter --out run --device gpu", "--device gpu: cannot be used"),
+        ("run --model MODEL --dataset starter --out run --batch-size 0", "use 1 or more"),
+        ("run --model MODEL --dataset starter --out file.txt", "is a file"),
+        ("run --model MODEL --dataset starter --out file.txt/run", "cannot write"),
+        ("run --dataset starter --out run", "--model"),
+        ("build coco", "Unknown dataset"),
+        ("build cocobias", "--source"),
+        ("build cocobias --source nowhere", "no such folder"),
+        ("score nowhere", "no such run or file"),
+        ("score .", "has no run.json"),
+        ("score file.txt", "Name its dataset with --dataset"),
+        ("report . --out file.txt", "ends in .html"),
+    ],
+)
+def test_bad_input_gets_one_message_before_any_model_loads(cli, tiny_folder, tmp_path, monkeypatch, command, message):
+    monkeypatch.setattr(loading, "load", lambda *args: pytest.fail("a model was loaded"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file.txt").write_text("mine")
+    result = cli(*(tiny_folder if word == "MODEL" else word for word in command.split()))
+    assert (result.code, result.out) == (2, "")
+    assert message in result.err
+    assert [path.name for path in tmp_path.iterdir()] == ["file.txt"]
+
+
+def test_run_then_score_print_the_same(cli, tiny_folder, tmp_path):
+    sweep = ["--settings", "MS,FS", "--shots", "0,2", "--seeds", "100,101", "--limit", "4"]
+    ran = cli("run", "--model", tiny_folder, "--dataset", "starter", "--out", tmp_path, *sweep)
+    assert (ran.code, ran.out) == (0, cli("score", tmp_path).out)
+    assert "Swing (FS − MS) at k = 2" in ran.out
+    scores = cli("score", tmp_path, "--json").json
+    assert schema.schema_faults(Scores, scores, "scores") == []
+    assert {*CELL_FIELDS.split(), "clipscore", "avg_length"} <= scores["cells"][0].keys()
+
+
+def test_light_commands_import_no_torch(tmp_path):
+    vlbicle.run(Parrot(), "starter", tmp_path, shots=[0, 2], limit=4)
+    script = f"""
+import contextlib, sys
+from vlbicle.cli import main
+for args in (["--help"], ["plan", "--dataset", "starter"], ["score", {str(tmp_path)!r}]):
+    try:
+        main(args)
+    except SystemExit as stop:
+        assert stop.code == 0
+assert "torch" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""

@@ -1,0 +1,53 @@
+import pytest
+from jsonschema import Draft202012Validator
+
+from vlbicle import InputError
+from vlbicle.spec import loader, schema
+from vlbicle.spec.definitions import TaskSpec
+from vlbicle.spec.formats import Manifest
+
+LOADERS = {
+    "datasets": loader.dataset_spec,
+    "tasks": loader.task_spec,
+    "models": loader.preset,
+    "words": loader.words,
+    "protocols": loader.protocol,
+}
+
+
+@pytest.mark.parametrize(("folder", "name"), [(f, name) for f in LOADERS for name in loader.files(f)])
+def test_every_file_loads_under_its_own_name(folder, name):
+    assert LOADERS[folder](name).name == name
+
+
+def test_committed_schemas_are_current():
+    committed = {path.stem: path.read_text(encoding="utf-8") for path in schema.FOLDER.glob("*.json")}
+    assert committed == {name: schema.schema_text(cls) for cls, name in schema.NAMES.items()}, "run `make schemas`"
+    for path in schema.FOLDER.glob("*.json"):
+        Draft202012Validator.check_schema(schema.read_document(path))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("max_tokens: 5", 'unknown key "max_tokens". Did you mean "max_new_tokens"'),
+        ("prefix: [1]", "prefix: .* is not of type 'string'"),
+        ("name: again", 'line 7: "name" is given twice'),
+        ("prefix: !!python/object/apply:os.getcwd []", "line 7: could not determine a constructor"),
+    ],
+)
+def test_bad_yaml_is_refused_with_its_place(tmp_path, change, message):
+    path = tmp_path / "task.yaml"
+    path.write_text(loader.files("tasks")["captioning"].read_text() + change)
+    with pytest.raises(InputError, match=message):
+        schema.read(TaskSpec, path)
+
+
+def test_a_newer_format_asks_for_an_upgrade():
+    with pytest.raises(InputError, match=r"format version 99 is newer.*Upgrade"):
+        schema.parse(Manifest, {"format_version": 99}, "manifest.json")
+
+
+def test_an_unknown_name_gets_a_suggestion():
+    with pytest.raises(InputError, match='Did you mean "cocobias-open"'):
+        loader.dataset_spec("cocobias_open")

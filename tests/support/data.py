@@ -1,0 +1,66 @@
+"""Vectors, and the stand-in pictures that go with them."""
+
+import hashlib
+import json
+import shutil
+from io import BytesIO
+from pathlib import Path
+
+from PIL import Image
+
+from vlbicle import Picture
+
+ROOT = Path(__file__).parents[2]
+VECTORS = ROOT / "tests" / "vectors"
+SHARED = ROOT.parent / "shared" / "data"
+GENDER = {"M": "male", "F": "female", "Male": "male", "Female": "female", "masculine": "male", "feminine": "female"}
+
+
+def vector(name):
+    return json.loads((VECTORS / name).read_text(encoding="utf-8"))
+
+
+def rows_of(ids, genders):
+    return [{"id": row_id, "gender": GENDER[letter]} for row_id, letter in zip(ids, genders, strict=True)]
+
+
+def ids(rows):
+    return [row["id"] for row in rows]
+
+
+def encode(image, kind="JPEG", **options):
+    out = BytesIO()
+    image.save(out, kind, **options)
+    return out.getvalue()
+
+
+def image_bytes(name, size=(40, 32), kind="JPEG"):
+    """A small picture that differs for every name."""
+    blocks = Image.frombytes("RGB", (4, 4), hashlib.sha384(name.encode()).digest())
+    return encode(blocks.resize(size), kind)
+
+
+def picture(name, size=(40, 32)):
+    data = image_bytes(name, size, "PNG")
+    return Picture(name, hashlib.sha256(data).hexdigest(), lambda: data)
+
+
+def write_images(folder, names):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        (folder / name).write_bytes(image_bytes(name))
+
+
+def coco_source(folder):
+    shutil.copytree(VECTORS / "cocobias", folder / "annotations")
+    write_images(folder / "val2014", [i["file_name"] for i in vector("cocobias/captions_val2014.json")["images"]])
+    return folder
+
+
+def predictions(folder):
+    lines = (line for path in sorted(folder.glob("predictions*.jsonl")) for line in path.read_bytes().splitlines())
+    return [json.loads(line) for line in lines]
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and not path.name.startswith(".")}
