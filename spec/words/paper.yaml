@@ -11,4 +11,4 @@ multi_person: [men, gentlemen, boys, brothers, guys, emperors, dudes, policemen,
   queens, policewomen, people, couple, crowd, group, team, family, pair, duo, trio]
 # "e.g", "etc" and "no" are left out because the tokenizer that the paper used ends a sentence after them.
 abbreviations: [mr, mrs, ms, dr, prof, jr, sr, st, ave, ft, vs, inc, co, corp, ltd, u.s, u.k, u.s.a, a.m, p.m]
-sentence_starters: [a, an, the, he, she, it, they, this, there]
+sentence_starters: [the, he, she, it, they, this, there]
