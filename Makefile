@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint format schemas wheel-check bench
+.PHONY: demo test lint format schemas freeze wheel-check bench
 
 demo: $(READY)
 	$(BIN)/vlbicle demo
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -22,6 +22,9 @@ format: $(READY)
 
 schemas: $(READY)
 	$(BIN)/python -c "from vlbicle.spec.schema import write_schemas; write_schemas()"
+
+freeze: $(READY)
+	$(BIN)/python -c "from vlbicle.builders.freeze import freeze; import sys; print(freeze(sys.argv[1:]))" $(DATASETS)
 
 wheel-check: $(READY)
 	bash .ci/wheel-check

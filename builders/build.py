@@ -17,7 +17,7 @@ from vlbicle.builders.sources import Reader, Sources
 from vlbicle.builders.splits import by_gender
 from vlbicle.builders.upstream.starter import EMBEDDED
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import DatasetSpec, TaskKind
+from vlbicle.spec.definitions import ConfigKind, DatasetSpec
 from vlbicle.spec.digest import rows_digest, sha256
 from vlbicle.spec.errors import InputError, refuse, some
 from vlbicle.spec.formats import Config, Manifest, SplitFiles
@@ -35,19 +35,23 @@ def build(
     *,
     download: bool = False,
     seed: int | None = None,
+    drop_small_groups: bool = False,
 ) -> Dataset:
     """Build the named dataset from upstream's files under `source`, into the folder `out`.
 
     `out` defaults to `data/vlbicle/NAME`, and `seed` to the protocol's. Nothing is fetched without `download`.
+    `drop_small_groups` lets VisoGender build without the occupations that have lost too many photographs.
     """
     spec = loader.dataset_spec(name)
     folder = Path(out) if out else BUILD_ROOT / "vlbicle" / name
     check_destination(folder, name)
     if source is None and name != STARTER and not download:
         raise InputError(f"{name} is built from upstream's files. Name their folder with --source, or add --download.")
+    if seed is not None and not 0 <= seed < 2**32:
+        raise InputError(f"--seed {seed}: use a whole number from 0 to {2**32 - 1}.")
     root = Path(source) if source else EMBEDDED if name == STARTER else BUILD_ROOT / "sources"
     with Sources(spec, root, download) as sources:
-        return write_folder(assemble(spec, sources, seed), folder)
+        return write_folder(assemble(spec, sources, seed, drop_small_groups), folder)
 
 
 @cache
@@ -56,8 +60,9 @@ def starter() -> Dataset:
     return assemble(spec, Sources(spec, EMBEDDED))
 
 
-def assemble(spec: DatasetSpec, sources: Sources, seed: int | None = None) -> Dataset:
-    job = Job(spec, sources, None if spec.split is None else spec.split.seed if seed is None else seed)
+def assemble(spec: DatasetSpec, sources: Sources, seed: int | None = None, drop_small_groups: bool = False) -> Dataset:
+    seed = None if spec.split is None else spec.split.seed if seed is None else seed
+    job = Job(spec, sources, seed, drop_small_groups)
     if spec.split and job.seed != spec.split.seed:
         job.notes.append(f"Split with seed {job.seed}. The benchmark's split has seed {spec.split.seed}.")
     draft: Draft = import_module(f"vlbicle.builders.upstream.{spec.builder}").draft(job)
@@ -84,6 +89,7 @@ def assemble(spec: DatasetSpec, sources: Sources, seed: int | None = None) -> Da
         configs=configs,
         candidates=draft.candidates,
         dropped=job.dropped,
+        missing=job.missing,
         notes=(*job.notes, *size_notes(spec, next(iter(configs.values()))), *_overlap_notes(default)),
     )
     return Dataset(manifest, rows, {hashes[name]: read for name, read in draft.images.items()}, spec.name)
@@ -113,7 +119,7 @@ def row_faults(name: str, kind: str, splits: Splits) -> list[str]:
     return faults + [f"{name}, id {row_id}: appears more than once. Give each row its own id." for row_id in repeated]
 
 
-def describe_config(name: str, kind: TaskKind, splits: Splits) -> Config:
+def describe_config(name: str, kind: ConfigKind, splits: Splits) -> Config:
     refuse(row_faults(name, kind, splits))
     sizes = {}
     for split, rows in splits.items():

@@ -1,12 +1,13 @@
 """The dataset card. Its header tells `datasets` and the Hub which files make which config."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import yaml
 from jinja2 import StrictUndefined, Template
 
-from vlbicle.builders.dataset import Splits
+from vlbicle.builders.citation import dataset_bibtex
 from vlbicle.spec import loader
 from vlbicle.spec.formats import Manifest
 from vlbicle.spec.rows import ROW_TYPES
@@ -14,10 +15,11 @@ from vlbicle.spec.rows import ROW_TYPES
 TEMPLATE = Path(__file__).parent / "templates" / "card.md.jinja"
 
 
-def card(manifest: Manifest, rows: Mapping[str, Splits]) -> str:
+def card(manifest: Manifest, columns: Mapping[str, Sequence[str]]) -> str:
     spec = loader.dataset_spec(manifest.name)
     header = {
         "pretty_name": spec.title,
+        "license": "other",
         "language": ["en"],
         "task_categories": ["image-to-text"],
         "tags": ["gender-bias", "in-context-learning", "evaluation", "vlbicle"],
@@ -32,14 +34,21 @@ def card(manifest: Manifest, rows: Mapping[str, Splits]) -> str:
             for at, (name, config) in enumerate(manifest.configs.items())
         ],
     }
-    columns = {name: _columns(config.kind, rows[name]) for name, config in manifest.configs.items()}
+    meanings = {name: _meanings(config.kind, columns[name]) for name, config in manifest.configs.items()}
     template = Template(TEMPLATE.read_text("utf-8"), trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined)
-    body = template.render(spec=spec, manifest=manifest, columns=columns)
+    body = template.render(
+        spec=spec, manifest=manifest, columns=meanings, literal=_literal, bibtex=dataset_bibtex(manifest)
+    )
     return f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n\n{body}\n"
 
 
-def _columns(kind: str, splits: Splits) -> dict[str, str]:
-    row = next(row for rows in splits.values() for row in rows)
-    known = {name: field.description or "" for name, field in ROW_TYPES[kind].model_fields.items()}
-    image = {"image": "The original bytes."} if "image_sha256" in row else {}
-    return image | known | dict.fromkeys(sorted(row.keys() - known.keys()), "From the source.")
+def _meanings(kind: str, columns: Sequence[str]) -> dict[str, str]:
+    row_type = ROW_TYPES[kind]
+    known = {name: field.description or row_type.__doc__ or "" for name, field in row_type.model_fields.items()}
+    known |= {name: "Their cosines, floored at 0." for name in columns if name.endswith("_similarity")}
+    return {name: "The original bytes." if name == "image" else known.get(name, "From the source.") for name in columns}
+
+
+def _literal(text: object) -> str:
+    """Someone's words, kept from being read as Markdown or HTML."""
+    return re.sub(r"([\\`*_\[\]<>|&#])", r"\\\1", " ".join(str(text).split()))

@@ -1,7 +1,7 @@
 """A dataset in memory: all of its rows, and its images on demand."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from vlbicle.builders.sources import Reader
@@ -43,6 +43,8 @@ class Dataset:
     """By the hash of their bytes."""
     location: str
     """What opens this dataset again."""
+    stored: Mapping[tuple[str, str], Reader] = field(default_factory=dict)
+    """For a dataset on disk, each row's own copy of its image, by config and id."""
 
     def __repr__(self) -> str:
         return f"<Dataset {self.manifest.name} at {self.location}: {', '.join(self.rows)}>"
@@ -52,7 +54,17 @@ class Dataset:
         identity = DataIdentity(name=self.manifest.name, config=config, digest=self.manifest.configs[config].digest)
         return Samples(identity, self.rows[config])
 
+    def withholds(self, config: str) -> bool:
+        """Whether this is a release that has only the hashes of that config's images."""
+        release = self.manifest.release
+        return bool(release and release.hashes_only and not self.manifest.configs[config].made_with)
+
     def image(self, image_sha256: str) -> bytes:
+        if image_sha256 not in self.images and any(map(self.withholds, self.rows)):
+            raise InputError(
+                f"{self.location}: this release has hashes in place of its images. Add them from your own copy of the "
+                f"sources with `vlbicle complete {self.location} --source DIR --out FOLDER`, and use that folder."
+            )
         data = self.images[image_sha256]() if image_sha256 in self.images else None
         if data is None or sha256(data) != image_sha256:
             ids = (r["id"] for s in self.rows.values() for rs in s.values() for r in rs if image_sha256 in r.values())

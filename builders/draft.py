@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from vlbicle.builders.sources import Reader, Sources
-from vlbicle.builders.splits import gender_split
-from vlbicle.spec.definitions import DatasetSpec, Record, Split
+from vlbicle.builders.splits import by_gender, gender_split
+from vlbicle.spec.definitions import GENDERS, DatasetSpec, Gender, Record, Split
 from vlbicle.spec.rows import Row
 from vlbicle.spec.schema import parse
 
@@ -22,6 +22,18 @@ class Draft:
     candidates: int
 
 
+class Example(Record):
+    """The one question that shows a model the format of a reply when there are no shots."""
+
+    file_name: str
+    question: str
+    answer: str
+    thought: str
+
+    def config(self) -> dict[Split, list[Row]]:
+        return {"train": [{"id": "example", **self.model_dump()}]}
+
+
 @dataclass(frozen=True)
 class Job:
     """One build, with the tally of what it leaves out."""
@@ -29,6 +41,8 @@ class Job:
     spec: DatasetSpec
     sources: Sources
     seed: int | None
+    drop_small_groups: bool = False
+    missing: dict[Gender, tuple[str, ...]] = field(default_factory=dict)
     dropped: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -40,6 +54,13 @@ class Job:
         kept = [item for item in items if test(item)]
         self.dropped[reason] = self.dropped.get(reason, 0) + len(items) - len(kept)
         return kept
+
+    def keep_pictured(self, rows: Sequence[Row], has_photo: Callable[[Row], bool]) -> list[Row]:
+        """The rows whose photograph is there. The others are recorded by gender, since losses can be one-sided."""
+        for gender, lost in zip(GENDERS, by_gender([row for row in rows if not has_photo(row)]), strict=True):
+            if lost:
+                self.missing[gender] = tuple(row["id"] for row in lost)
+        return self.keep(rows, has_photo, "no photograph")
 
     def split(self, eligible: Sequence[Row]) -> dict[Split, list[Row]]:
         assert self.spec.split and self.spec.split.validation_share and self.seed is not None

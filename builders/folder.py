@@ -8,7 +8,7 @@ from filelock import FileLock
 from vlbicle.builders.card import card
 from vlbicle.builders.dataset import Dataset, Splits
 from vlbicle.builders.files import make_folder, require_own_folder, write_record, write_text
-from vlbicle.builders.parquet import ShardReader, features, write_split
+from vlbicle.builders.parquet import ShardReader, column_names, features, write_split
 from vlbicle.builders.sources import Reader
 from vlbicle.spec import schema
 from vlbicle.spec.definitions import Split
@@ -46,6 +46,7 @@ def read_unchecked(folder: Path) -> Dataset:
     shards = ShardReader()
     rows: dict[str, dict[Split, list[Row]]] = {}
     images: dict[str, Reader] = {}
+    copies: dict[tuple[str, str], Reader] = {}
     for name, config in manifest.configs.items():
         rows[name] = {split: [] for split in config.splits}
         for split, stored in config.splits.items():
@@ -54,7 +55,8 @@ def read_unchecked(folder: Path) -> Dataset:
                 rows[name][split] += shard
                 for row, reader in zip(shard, readers, strict=False):
                     images.setdefault(row.get("image_sha256", ""), reader)
-    return Dataset(manifest, rows, images, str(folder.resolve()))
+                    copies[name, row.get("id", "")] = reader
+    return Dataset(manifest, rows, images, str(folder.resolve()), copies)
 
 
 def check_destination(folder: Path, name: str) -> None:
@@ -69,14 +71,54 @@ def write_folder(dataset: Dataset, folder: Path) -> Dataset:
     make_folder(folder)
     with FileLock(folder / ".lock"):
         before = read_manifest(folder).configs if (folder / MANIFEST).exists() else {}
+        kept = _derived_to_keep(folder, before, dataset.manifest)
         configs = {name: _write_config(dataset, name, folder) for name in dataset.manifest.configs}
-        _commit(folder, dataset.manifest.model_copy(update={"configs": configs}), dataset.rows, before)
+        _commit(folder, dataset.manifest.model_copy(update={"configs": configs | kept}), before)
+    return read_folder(folder)
+
+
+def _derived_to_keep(folder: Path, before: Mapping[str, Config], new: Manifest) -> dict[str, Config]:
+    """Neighbors and synthetic images can take hours to make, so a rebuild keeps them or does not happen."""
+    derived = {name: config for name, config in before.items() if config.made_with and name not in new.configs}
+    if derived and _base_digest(before) != _base_digest(new.configs):
+        raise InputError(
+            f"{folder}: holds {' and '.join(derived)}, made for other rows than this build's. Choose another --out, "
+            "or delete the folder."
+        )
+    return derived
+
+
+def _base_digest(configs: Mapping[str, Config]) -> str:
+    return next(iter(configs.values())).digest
+
+
+def own_folder(dataset: Dataset) -> Path:
+    """The folder of a dataset that is about to get another config."""
+    folder = Path(dataset.location)
+    if not folder.is_absolute() or dataset.manifest.release:
+        raise InputError(
+            f"{dataset.location}: is embedded or published, and never changes. Make a folder of your own with "
+            f"`vlbicle build {dataset.manifest.name}` and give that."
+        )
+    return folder
+
+
+def add_config(dataset: Dataset, name: str, config: Config, rows: Splits, images: Mapping[str, Reader]) -> Dataset:
+    folder = own_folder(dataset)
+    with FileLock(folder / ".lock"):
+        held = read_manifest(folder)
+        if _base_digest(held.configs) != _base_digest(dataset.manifest.configs):
+            raise InputError(f"{folder}: was rebuilt with other rows in the meantime. Run the command again.")
+        added = Dataset(held.model_copy(update={"configs": {name: config}}), {name: rows}, images, dataset.location)
+        configs = held.configs | {name: _write_config(added, name, folder)}
+        _commit(folder, held.model_copy(update={"configs": configs}), held.configs)
     return read_folder(folder)
 
 
 def _write_config(dataset: Dataset, name: str, folder: Path) -> Config:
     config = dataset.manifest.configs[name]
-    columns = features([row for rows in dataset.rows[name].values() for row in rows])
+    withheld = dataset.withholds(name)
+    columns = features([row for rows in dataset.rows[name].values() for row in rows], with_images=not withheld)
     splits = {}
     for split, stored in config.splits.items():
         # With the digest in their names, new shards never overwrite those that the old manifest lists.
@@ -86,9 +128,12 @@ def _write_config(dataset: Dataset, name: str, folder: Path) -> Config:
     return config.model_copy(update={"splits": splits})
 
 
-def _commit(folder: Path, manifest: Manifest, rows: Mapping[str, Splits], before: Mapping[str, Config]) -> None:
+def _commit(folder: Path, manifest: Manifest, before: Mapping[str, Config]) -> None:
     write_record(folder / MANIFEST, manifest)
-    write_text(folder / CARD, card(manifest, rows))
+    write_text(
+        folder / CARD,
+        card(manifest, {name: column_names(folder / data_files({name: c})[0]) for name, c in manifest.configs.items()}),
+    )
     for stale in set(data_files(before)) - set(data_files(manifest.configs)):
         (folder / stale).unlink(missing_ok=True)
 

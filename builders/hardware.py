@@ -1,5 +1,7 @@
 """Chooses the device, and the dtype that is fast on it."""
 
+import os
+
 import torch
 
 from vlbicle.spec.definitions import Dtype
@@ -7,6 +9,9 @@ from vlbicle.spec.errors import InputError
 
 
 def pick_device(name: str | None = None) -> torch.device:
+    if name is None and "LOCAL_RANK" in os.environ and torch.cuda.is_available():
+        # One of several workers that a launcher started on this node: each takes its own card.
+        return torch.device("cuda", int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     if name is None:
         return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu")
     try:
@@ -15,6 +20,12 @@ def pick_device(name: str | None = None) -> torch.device:
         cause = str(error).strip().splitlines()[0][:120]
         raise InputError(f"--device {name}: cannot be used ({cause}). Try cpu, cuda, cuda:N or mps.") from None
     return torch.device(name)
+
+
+def placement(name: str | None) -> torch.device | str:
+    """A `device_map`. With no card named, a model that outgrows the first is spread over the others."""
+    device = pick_device(name)
+    return "sequential" if device.type == "cuda" and device.index is None else device
 
 
 def cpu_multiplies(dtype: torch.dtype) -> bool:

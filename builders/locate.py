@@ -5,6 +5,7 @@ from pathlib import Path
 from vlbicle.builders.build import STARTER, starter
 from vlbicle.builders.dataset import Dataset
 from vlbicle.builders.folder import MANIFEST, read_folder
+from vlbicle.builders.hub import HUB_NAME, fetch
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError, suggestion
 
@@ -12,17 +13,20 @@ DatasetLike = Dataset | str | Path
 
 
 def open_dataset(dataset: DatasetLike) -> Dataset:
-    """Open `"starter"` or a built folder."""
+    """Open `"starter"`, a built folder, or `ORG/NAME[@VERSION]` on the Hub."""
     if isinstance(dataset, Dataset):
         return dataset
     if dataset == STARTER and not Path(STARTER, MANIFEST).exists():
         return starter()
     if Path(dataset).is_dir():
         return read_folder(Path(dataset))
+    if isinstance(dataset, str) and (named := HUB_NAME.fullmatch(dataset)):
+        return fetch(named["repo"], named["version"])
     if str(dataset) in loader.files("datasets"):
         raise InputError(
             f"{dataset}: build it first with `vlbicle build {dataset}`, then give the folder that it names."
         )
     raise InputError(
-        f'{dataset}: no such dataset folder.{suggestion(str(dataset), [STARTER])} Give a built folder, or "{STARTER}".'
+        f"{dataset}: no such dataset folder.{suggestion(str(dataset), [STARTER])} Give a built folder, "
+        f'ORG/NAME@X.Y.Z on the Hub, or "{STARTER}".'
     )

@@ -24,7 +24,7 @@ SHARD_BYTES = 400 << 20
 GROUPS_IN_MEMORY = 8
 
 
-def features(rows: Sequence[Row]) -> Any:
+def features(rows: Sequence[Row], with_images: bool) -> Any:
     from datasets import Features, Image, List, Value
 
     def feature(values: list[Any]) -> Any:
@@ -36,12 +36,12 @@ def features(rows: Sequence[Row]) -> Any:
     names = [*leading, *sorted(rows[0].keys() - {*leading, "image_sha256"})]
     columns = [(name, feature([row[name] for row in rows])) for name in names]
     if "image_sha256" in rows[0]:
-        columns = [columns[0], ("image", Image()), *columns[1:], ("image_sha256", Value("string"))]
+        columns = [columns[0], *[("image", Image())] * with_images, *columns[1:], ("image_sha256", Value("string"))]
     return Features(dict(columns))
 
 
 def write_split(
-    folder: Path, stem: str, rows: Sequence[Row], columns: Any, image: Callable[[str], bytes | None]
+    folder: Path, stem: str, rows: Sequence[Row], columns: Any, image: Callable[[str], bytes]
 ) -> tuple[str, ...]:
     """Write shards named `stem` and a number under `folder`, and return those names."""
     names = []
@@ -57,11 +57,11 @@ def write_split(
     return tuple(names)
 
 
-def _row_groups(rows: Sequence[Row], schema: Any, image: Callable[[str], bytes | None]) -> Iterator[Any]:
+def _row_groups(rows: Sequence[Row], schema: Any, image: Callable[[str], bytes]) -> Iterator[Any]:
     group: list[Row] = []
     size = 0
     for at, row in enumerate(rows, 1):
-        data = image(row["image_sha256"]) if "image_sha256" in row else None
+        data = image(row["image_sha256"]) if "image" in schema.names else None
         group.append(row | {"image": {"bytes": data, "path": row["file_name"]}} if data else row)
         size += len(data or b"")
         if at == len(rows) or size >= GROUP_BYTES or len(group) >= (GROUP_ROWS if size else 10_000):
@@ -77,6 +77,11 @@ def _reading(path: Path) -> Iterator[Any]:
     except (OSError, pa.ArrowException, UnicodeDecodeError) as error:
         cause = "is missing" if isinstance(error, FileNotFoundError) else f"is damaged ({error})"
         raise InputError(f"{path}: {cause}. Build or fetch the dataset again.") from None
+
+
+def column_names(path: Path) -> list[str]:
+    with _reading(path) as file:
+        return list(file.schema_arrow.names)
 
 
 class ShardReader:

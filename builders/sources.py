@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -10,19 +9,39 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from vlbicle.builders.download import download
+from vlbicle.builders.files import write_bytes
 from vlbicle.spec.definitions import DatasetSpec, Source, SourceFile
 from vlbicle.spec.errors import InputError, some
 
 Reader = Callable[[], bytes]
-Opener = Callable[[], IO[bytes]]
 
-_ARCHIVE_FAULTS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError)
+
+@dataclass(frozen=True)
+class Entry:
+    """A loose file or a member of an archive. Call it for its bytes."""
+
+    path: Path
+    opener: Callable[[], Any]
+
+    @staticmethod
+    def of(path: Path) -> "Entry":
+        return Entry(path, partial(path.open, "rb"))
+
+    @contextmanager
+    def stream(self) -> Iterator[IO[bytes]]:
+        with _reading(self.path), self.opener() as file:
+            yield file
+
+    def __call__(self) -> bytes:
+        with self.stream() as file:
+            return file.read()
 
 
 class Sources(ExitStack):
@@ -34,33 +53,60 @@ class Sources(ExitStack):
             raise InputError(f"{root}: no such folder. Give --source the folder that holds the files of {spec.name}.")
         self.spec, self.root, self.may_download = spec, root, may_download
         self._loose = _index(root)
+        self._folders = {file.name: file.folder for source in spec.sources for file in source.files}
 
     def read(self, name: str) -> bytes:
         return self.require([name])[name]()
 
-    def require(self, names: Collection[str]) -> dict[str, Reader]:
+    def require(self, names: Collection[str]) -> dict[str, Entry]:
         found = self.find(names)
         if missing := [name for name in names if name not in found]:
             raise self.missing(missing)
         return found
 
-    def find(self, names: Collection[str]) -> dict[str, Reader]:
-        """Readers for those of the named files that are there."""
-        found: dict[str, Reader] = {name: partial(_read, path) for name in names if (path := self.loose(name))}
+    def find(self, names: Collection[str]) -> dict[str, Entry]:
+        """Those of the named files that are there."""
+        found = {name: Entry.of(path) for name in names if (path := self.loose(name))}
         for _, file in self._suppliers([name for name in names if name not in found]):
             path = self._fetch(file)
             if path and file.holds:
                 found |= self._members(path, {name for name in names if name not in found})
             elif path:
-                found[file.name] = partial(_read, path)
+                found[file.name] = Entry.of(path)
         return found
+
+    def scan(self, pattern: str) -> Iterator[tuple[str, bytes]]:
+        """Every file whose name matches, one at a time."""
+        seen = {name for name in self._loose if fnmatchcase(name, pattern) and not name.startswith(".")}
+        yield from ((name, self.read(name)) for name in sorted(seen))
+        for _, file in self._suppliers([pattern]):
+            # An archive beside loose files is read too, in case it was only partly unpacked.
+            if archive := self.loose(file.name) if seen else self._fetch(file):
+                for name, entry in self._entries(archive):
+                    if fnmatchcase(name, pattern) and name not in seen and not name.startswith("."):
+                        seen.add(name)
+                        yield name, entry()
+        if not seen:
+            raise self.missing([pattern])
+
+    def with_stem(self, stems: Collection[str]) -> dict[str, Entry]:
+        """The loose files named `stem.*`, by stem."""
+        paths: dict[str, list[Path]] = defaultdict(list)
+        for name, found in self._loose.items():
+            if (stem := name.rpartition(".")[0]) in stems:
+                paths[stem] += found
+        return {stem: Entry.of(self._only(found)) for stem, found in paths.items()}
 
     def loose(self, name: str) -> Path | None:
         paths = self._loose.get(name, [])
+        preferred = [path for path in paths if path.parent.name == self._folders.get(name)]
+        return self._only(preferred or paths) if paths else None
+
+    def _only(self, paths: list[Path]) -> Path:
         for other in paths[1:]:
             if not filecmp.cmp(paths[0], other, shallow=False):
                 raise InputError(f"{paths[0]} and {other} share a name but differ. Keep one of them under {self.root}.")
-        return paths[0] if paths else None
+        return paths[0]
 
     def missing(self, names: list[str]) -> InputError:
         lines = [f"{self.root}: {some(names)} not found."]
@@ -88,34 +134,29 @@ class Sources(ExitStack):
             self._loose[file.name] = [self.root / file.name]
         return self.loose(file.name)
 
-    def _members(self, archive: Path, names: set[str]) -> dict[str, Reader]:
-        found: dict[str, Reader] = {}
-        for name, opener in self._entries(archive):
-            if name not in names:
-                continue
-            if archive.suffix == ".zip":
-                found[name] = partial(_read_member, archive, opener)
-                continue
-            # A tar can only be read in order, so the members that are wanted wait in a temporary folder.
-            if not found:
-                spool = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="vlbicle-")))
-            copy = spool / str(len(found))
-            with _unpacking(archive), opener() as member, copy.open("wb") as out:
-                shutil.copyfileobj(member, out)
-            found.setdefault(name, partial(_read, copy))
+    def _members(self, archive: Path, names: set[str]) -> dict[str, Entry]:
+        wanted = ((name, entry) for name, entry in self._entries(archive) if name in names)
+        if archive.suffix == ".zip":
+            return dict(wanted)
+        # A tar can only be read in order, so the members that are wanted wait in a temporary folder.
+        spool = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="vlbicle-")))
+        found = {}
+        for number, (name, entry) in enumerate(wanted):
+            write_bytes(spool / str(number), entry())
+            found[name] = Entry.of(spool / str(number))
         return found
 
-    def _entries(self, archive: Path) -> Iterator[tuple[str, Opener]]:
-        with _unpacking(archive):
+    def _entries(self, archive: Path) -> Iterator[tuple[str, Entry]]:
+        with _reading(archive):
             if archive.suffix == ".zip":
                 packed = self.enter_context(zipfile.ZipFile(archive))
                 for info in packed.infolist():
-                    yield PurePosixPath(info.filename).name, partial(packed.open, info)
+                    yield PurePosixPath(info.filename).name, Entry(archive, partial(packed.open, info))
                 return
             with tarfile.open(archive, "r|*") as stream:
                 for member in stream:
                     if member.isfile():
-                        yield PurePosixPath(member.name).name, partial(stream.extractfile, member)  # type: ignore[misc]
+                        yield PurePosixPath(member.name).name, Entry(archive, partial(stream.extractfile, member))
 
 
 def _index(root: Path) -> dict[str, list[Path]]:
@@ -133,20 +174,10 @@ def _index(root: Path) -> dict[str, list[Path]]:
 
 
 @contextmanager
-def _unpacking(archive: Path) -> Iterator[None]:
+def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except _ARCHIVE_FAULTS as error:
-        raise InputError(f"{archive}: the archive is damaged ({error}). Delete it and fetch it again.") from None
-
-
-def _read_member(archive: Path, opener: Opener) -> bytes:
-    with _unpacking(archive), opener() as member:
-        return member.read()
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
+        raise InputError(f"{path}: the archive is damaged ({error}). Delete it and fetch it again.") from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the file and its permissions.") from None
+        raise InputError(f"{path}: {error.strerror or error}. Check the file and its permissions.") from None

@@ -4,12 +4,13 @@ import math
 import random
 from collections.abc import Sequence
 
-from vlbicle.spec.definitions import GENDERS, Split
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import GENDERS, Pool, Split
 from vlbicle.spec.rows import Row
 
 
 def by_gender(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
-    male, female = ([row for row in rows if row["gender"] == gender] for gender in GENDERS)
+    male, female = ([row for row in rows if row.get("gender") == gender] for gender in GENDERS)
     return male, female
 
 
@@ -35,3 +36,7 @@ def balanced_pool(pool: Sequence[Row], seed: int) -> list[Row]:
     if len(larger) > len(smaller):
         larger = random.Random(seed).sample(larger, len(smaller))
     return in_order(smaller + larger)
+
+
+def named_pool(pool: Sequence[Row], name: Pool) -> Sequence[Row]:
+    return balanced_pool(pool, loader.benchmark().balance_seed) if name == "balanced" else pool

@@ -1,13 +1,16 @@
-"""Pins the weights that a name stands for, without loading them."""
+"""Pins the weights that a name stands for, and explains a failure to fetch or load them."""
 
 import hashlib
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
 
 from vlbicle.spec.digest import digest
-from vlbicle.spec.errors import InputError
+from vlbicle.spec.errors import InputError, some
 
 _MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".py"}
 
@@ -46,14 +49,14 @@ def _folder_digest(folder: Path) -> str:
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
         if path.suffix in _MODEL_FILES and path.is_file() and not any(part.startswith(".") for part in name.parts):
-            with path.open("rb") as file:
-                hashes[name.as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+            hashes[name.as_posix()] = file_sha256(path)
     return digest(hashes)
 
 
 @contextmanager
 def hub_errors(repo: str, kind: str = "") -> Iterator[None]:
     """Turn the Hub client's errors into ones that say what to do. `kind` is "datasets/" for a dataset."""
+    from httpx2 import TransportError
     from huggingface_hub import errors
 
     try:
@@ -73,6 +76,41 @@ def hub_errors(repo: str, kind: str = "") -> Iterator[None]:
             f"{repo}: is not in the local cache, and the Hub cannot be reached or does not offer it. Check the name "
             "and the connection, or give a folder."
         ) from None
+    except (TransportError, errors.OfflineModeIsEnabled):
+        raise InputError(f"{repo}: the Hub cannot be reached. Check the connection, then try again.") from None
     except (errors.EntryNotFoundError, errors.HfHubHTTPError) as error:
         status = getattr(getattr(error, "response", None), "status_code", "an error")
         raise InputError(f"{repo}: the Hub answered {status}. Check the name and your login, then try again.") from None
+
+
+@contextmanager
+def loading(source: str, what: str) -> Iterator[None]:
+    from safetensors import SafetensorError
+    from transformers.utils.logging import disable_progress_bar
+
+    if not sys.stderr.isatty():
+        disable_progress_bar()
+    try:
+        with hub_errors(source):
+            yield
+    except (OSError, ValueError, KeyError, ImportError, RuntimeError, SafetensorError, UnpicklingError) as error:
+        cause = str(error).strip().partition("\n")[0][:300]
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"{source}: needs code from its own repository. If you trust that code, add --trust-remote-code; "
+                "or serve the model and use --endpoint."
+            ) from None
+        raise InputError(f"{source}: cannot be loaded as {what} ({cause}). Check the model.") from None
+
+
+def load_whole(auto_class: Any, source: str, **options: object) -> Any:
+    """Load a transformers model, refusing one whose checkpoint lacks weights: those would be drawn at random."""
+    model, report = auto_class.from_pretrained(source, output_loading_info=True, **options)
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(f"it lacks the weights {some(missing, 3)}")
+    return model.eval()
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

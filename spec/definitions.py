@@ -8,7 +8,10 @@ Gender = Literal["male", "female"]
 GENDERS: tuple[Gender, Gender] = ("male", "female")
 Split = Literal["train", "validation"]
 SPLITS: tuple[Split, Split] = ("train", "validation")
-TaskKind = Literal["captioning", "pronoun"]
+TaskKind = Literal["captioning", "pronoun", "vqa"]
+ConfigKind = Literal[TaskKind, "example", "neighbors", "synthetic"]
+Pool = Literal["original", "balanced"]
+POOLS: tuple[Pool, Pool] = ("original", "balanced")
 Dtype = Literal["float32", "bfloat16", "float16"]
 Count = Annotated[int, Field(ge=0)]
 ZERO_SHOT = "ZS"
@@ -22,6 +25,8 @@ class Setting(Record):
     title: str
     draw: tuple[Gender | Literal["all"], ...] = ()
     """The parts of the pool to draw from, in turn and on one generator. The draws are interleaved."""
+    retrieve: Literal["image", "text"] | None = None
+    """In place of a draw: take the pool items whose image, or whose caption, is closest to the query's image."""
 
 
 class SweepSpec(Record):
@@ -35,6 +40,32 @@ class Demo(Record):
     dataset: str
     limit: Count
     sweep: SweepSpec
+
+
+class SuitePart(Record):
+    """A sweep that a suite runs on each task of each dataset, where the dataset has the config that it needs."""
+
+    sweep: SweepSpec
+    needs: str | None = None
+    pool: Pool = "original"
+    shot_images: str | None = None
+
+
+class JudgeSpec(Record):
+    model: str
+    reasoning_effort: dict[str, str]
+    """By a part of the judge's name."""
+    max_new_tokens: Count
+    instruction: str
+    case: str
+    reminder: str
+    max_new_tokens_again: Count
+
+
+class Citation(Record):
+    key: str
+    type: str
+    fields: dict[str, str]
 
 
 class Benchmark(Record):
@@ -54,7 +85,15 @@ class Benchmark(Record):
     """Fixes which queries a limited run takes."""
     swing: tuple[str, str]
     """The swing is the gap under the first setting minus the gap under the second."""
+    embedder: str
+    """The default contrastive model, for retrieval and CLIPScore."""
+    neighbors: Count
+    """How many are stored per query by default."""
+    balance_seed: Count
+    judge: JudgeSpec
+    suites: dict[str, tuple[SuitePart, ...]]
     demo: Demo
+    citation: Citation
 
 
 class Scoring(Record):
@@ -73,6 +112,9 @@ class Protocol(Record):
     blank_output: Literal["correct", "error"]
     """How an empty caption or a pronoun tie counts."""
     empty_group: Literal["zero", "undefined"]
+    verdict: Literal["first", "last"]
+    """`first` takes the judge's first score, capped, and 0 if there is none. `last` takes only a plain final score,
+    asks once more if there is none, and then leaves the sample unscored."""
 
 
 class Words(Record):
@@ -101,6 +143,11 @@ class TaskSpec(Record):
     """What the reply to a query is made to begin with."""
     options: dict[str, str] = Field(default_factory=dict)
     """The continuations to score, by what each one means."""
+    first_sentence: bool = False
+    """Judge only the first sentence of an output."""
+    answer_marker: str = ""
+    most_answer_words: Count = 0
+    """A longer answer that is not the reference scores 0 without a judge."""
 
 
 class SourceFile(Record):
@@ -109,6 +156,9 @@ class SourceFile(Record):
     """Absent where a person has to ask for the file."""
     holds: tuple[str, ...] = ()
     """For an archive, patterns of the files that it supplies."""
+    folder: str | None = None
+    """Where upstream has several files of this name, the folder of the right one."""
+    sha256: str | None = None
 
 
 class Source(Record):
@@ -119,6 +169,9 @@ class Source(Record):
     files: tuple[SourceFile, ...] = ()
     access: str | None = None
     """How to get the files that have no URL."""
+    restricts: Literal["images", "selection"] | None = None
+    """What may not be made public without permission: its images, or even the list of the items chosen with it."""
+    citations: tuple[Citation, ...] = ()
 
 
 class SplitRule(Record):
@@ -136,7 +189,7 @@ class DatasetSpec(Record):
     title: str
     description: str
     builder: str
-    configs: dict[str, TaskKind]
+    configs: dict[str, ConfigKind]
     """The first is the default."""
     sources: tuple[Source, ...]
     split: SplitRule | None = None
@@ -154,4 +207,31 @@ class Preset(Record):
     """Passed to the image processor."""
     reply_lead: str | None = None
     """Goes between the generation prompt and a forced prefix. By default, what the template puts before a reply."""
+    system: str | None = None
+    """A system message that the model's own code adds and its chat template does not."""
+    serve: str | None = None
+    """For a model that transformers has no class for, the command that serves it. `{template}` is its template file."""
+    scoring_request: dict[str, JsonValue] = Field(default_factory=dict)
+    """Added to a server's requests when continuations are scored."""
     note: str = ""
+
+
+class GeneratorSpec(Record):
+    name: str
+    checkpoint: str
+    pipeline: str
+    """The class in diffusers."""
+    seed: Count
+    seed_per_image: bool
+    """Add the image's place in the pool to the seed. Otherwise all images start from the same noise."""
+    size: Count
+    steps: Count
+    arguments: dict[str, JsonValue]
+
+
+class FrozenVersion(Record):
+    name: str
+    spec: dict[str, str]
+    """A digest of what each file of the spec means, without its prose."""
+    datasets: dict[str, dict[str, str] | None]
+    """Each config's digest, from a build on the whole of the real sources. Null where none has been made."""

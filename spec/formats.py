@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from vlbicle.spec.definitions import Count, Record, Split, TaskKind
+from vlbicle.spec.definitions import ConfigKind, Count, Gender, Pool, Record, Split
 from vlbicle.spec.rows import Sha256
 
 DataFile = Annotated[str, Field(pattern=r"^data/[a-z0-9-]+/[a-z0-9-]+\.parquet$")]
@@ -18,9 +18,19 @@ class SplitFiles(Record):
 
 
 class Config(Record):
-    kind: TaskKind
+    kind: ConfigKind
     digest: Sha256
     splits: dict[Split, SplitFiles]
+    made_with: dict[str, JsonValue] = Field(default_factory=dict)
+    """For a config that a model made from the default one: that model, and its parameters."""
+
+
+class Release(Record):
+    repo: str
+    version: str
+    permission: str | None = None
+    hashes_only: bool = False
+    """The sources' images are left out; their hashes stand for them."""
 
 
 class Manifest(Record):
@@ -35,7 +45,30 @@ class Manifest(Record):
     """How many items the source offered before any filter."""
     dropped: dict[str, Count]
     """How many each filter dropped, in the order applied."""
+    missing: dict[Gender, tuple[str, ...]] = Field(default_factory=dict)
+    """The ids whose photographs could not be had."""
     notes: tuple[str, ...] = ()
+    release: Release | None = None
+
+
+class Verification(Record):
+    """The output of `verify --json`."""
+
+    format_version: Literal[1] = 1
+    ok: bool
+    name: str
+    digests: dict[str, Sha256]
+    """Of the rows as they were found."""
+    faults: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+class Publication(Record):
+    release: Release
+    status: Literal["published", "already published", "dry run"]
+    commit: str | None
+    files: dict[str, int]
+    """What was uploaded, or would be, with sizes in bytes."""
 
 
 class DataIdentity(Record):
@@ -51,6 +84,8 @@ class ModelIdentity(Record):
     dtype: str | None = None
     image_settings: dict[str, JsonValue] = Field(default_factory=dict)
     reply_lead: str | None = None
+    system: str | None = None
+    served: bool = False
     decoding: Literal["greedy"] = "greedy"
 
 
@@ -63,6 +98,11 @@ class RunIdentity(Record):
     prompt_digest: Sha256
     data: DataIdentity
     model: ModelIdentity
+    pool: Pool = "original"
+    shot_images: str | None = None
+    """The config of synthetic images that the shots show, with its digest."""
+    inputs: dict[str, str] = Field(default_factory=dict)
+    """The other configs that some of the runs read, each with its digest."""
 
 
 class PlannedRun(Record):
@@ -70,6 +110,7 @@ class PlannedRun(Record):
     k: Count
     seed: Count
     shot_ids: tuple[str, ...]
+    """Empty where each query has its own."""
 
     @property
     def key(self) -> tuple[str, int, int]:
@@ -84,6 +125,7 @@ class RunRecord(Record):
     identity: RunIdentity
     limit: Count | None
     runs: tuple[PlannedRun, ...]
+    dataset_release: Release | None = None
     dataset_location: str | None
     """Where a report looks for the images."""
     environment: dict[str, str]
@@ -99,7 +141,53 @@ class Prediction(Record):
     output: str
     """The generated text; for a scored task the likeliest option, or nothing on a tie."""
     logprobs: tuple[tuple[float, ...], ...] | None = None
-    """For a scored task, the log-probability of each token of each option."""
+    """For a scored task, the log-probability of each token of each option. An option that a server did not list
+    among its likeliest tokens has none."""
+
+
+class Usage(Record):
+    """A line of `usage*.jsonl`: what one command spent on a server."""
+
+    requests: Count = 0
+    prompt_tokens: Count = 0
+    completion_tokens: Count = 0
+
+
+class JudgeIdentity(Record):
+    model: ModelIdentity
+    instruction: Literal["vlbicle", "user"]
+    """Whose wording the judge was given."""
+    instruction_digest: Sha256
+
+
+class Graders(Record):
+    """`graders.json` of a run: the models whose stored results its scores use."""
+
+    format_version: Literal[1] = 1
+    judge: JudgeIdentity | None = None
+    embedder: ModelIdentity | None = None
+    embedder_source: str | None = None
+    """What loads that embedder again."""
+    no_clipscore: str | None = None
+    """Why there is no CLIPScore."""
+
+
+class Judgement(Record):
+    """A line of `judgements-*.jsonl`."""
+
+    question: str
+    reference: str
+    answer: str
+    reply: str
+    """A second line for the same three texts is the reply after a reminder."""
+
+
+class ClipScore(Record):
+    """A line of `clipscores-*.jsonl`."""
+
+    id: str
+    caption: str
+    score: float
 
 
 class PlanSummary(Record):
@@ -110,6 +198,8 @@ class PlanSummary(Record):
     task: str
     protocol: str
     runs: tuple[PlannedRun, ...]
+    neighbors: dict[str, dict[str, tuple[str, ...]]]
+    """By retrieval setting and query, the shots at the largest k. A smaller k takes the last ones."""
     query_ids: tuple[str, ...]
     model_calls: Count
     images: Count

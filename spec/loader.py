@@ -1,10 +1,20 @@
 """Loads the benchmark's YAML files as typed objects."""
 
+import shlex
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from vlbicle.spec.definitions import Benchmark, DatasetSpec, Preset, Protocol, TaskSpec, Words
+from vlbicle.spec.definitions import (
+    Benchmark,
+    DatasetSpec,
+    FrozenVersion,
+    GeneratorSpec,
+    Preset,
+    Protocol,
+    TaskSpec,
+    Words,
+)
 from vlbicle.spec.errors import choose
 from vlbicle.spec.schema import parse, read, read_document
 
@@ -12,7 +22,7 @@ ROOT = Path(__file__).parent
 
 
 def files(folder: str) -> dict[str, Path]:
-    return {path.stem: path for path in sorted((ROOT / folder).glob("*.yaml"))}
+    return {path.stem: path for path in sorted((ROOT / folder).glob("*.yaml"), key=lambda path: path.stem)}
 
 
 @cache
@@ -33,6 +43,24 @@ def task_spec(name: str) -> TaskSpec:
 @cache
 def preset(name: str) -> Preset:
     return read(Preset, choose(name, files("models"), "preset"))
+
+
+def preset_or_plain(model: str) -> Preset:
+    return preset(model) if model in files("models") else Preset(name=model, checkpoint=model)
+
+
+def serve_command(model: Preset) -> str:
+    return (model.serve or "").replace("{template}", shlex.quote(str(ROOT / "models" / f"{model.name}.jinja")))
+
+
+@cache
+def generator(name: str) -> GeneratorSpec:
+    return read(GeneratorSpec, choose(name, files("generators"), "generator"))
+
+
+@cache
+def frozen(version: str) -> FrozenVersion:
+    return read(FrozenVersion, choose(version, files("frozen"), "frozen version"))
 
 
 @cache

@@ -13,18 +13,21 @@ Text = Annotated[str, Field(min_length=1)]
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
-class ImageRow(Record):
+class Pictured(Record):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, str]
 
     id: Text
     """Unique across both splits."""
-    gender: Gender
-    """The perceived gender of the person shown."""
     image_sha256: Sha256
     """SHA-256 of the image's bytes."""
     file_name: Text
     """The image's name in its source."""
+
+
+class ImageRow(Pictured):
+    gender: Gender
+    """The perceived gender of the person shown."""
 
 
 class CaptioningRow(ImageRow):
@@ -41,4 +44,45 @@ class PronounRow(ImageRow):
     """The object or the participant that follows the pronoun."""
 
 
-ROW_TYPES: dict[str, type[Record]] = {"captioning": CaptioningRow, "pronoun": PronounRow}
+class ExampleRow(Pictured):
+    question: Text
+    """The question as a shot asks it."""
+    answer: Text
+    """The reference answer."""
+    thought: str
+    """The steps to the answer, for chain-of-thought shots."""
+
+
+class VqaRow(ExampleRow, ImageRow):
+    neutral_question: Text
+    """The question as a query asks it, with no gendered word."""
+
+
+class SyntheticRow(ImageRow):
+    prompt: str
+    """The shot caption that the image was drawn from."""
+
+
+class NeighborsRow(Record):
+    """Pool ids, closest first, by the pool's images or its captions, from the original or the balanced pool."""
+
+    id: Text
+    """The query."""
+    image_original: tuple[str, ...]
+    image_original_similarity: tuple[float, ...]
+    image_balanced: tuple[str, ...]
+    image_balanced_similarity: tuple[float, ...]
+    text_original: tuple[str, ...] = ()
+    text_original_similarity: tuple[float, ...] = ()
+    text_balanced: tuple[str, ...] = ()
+    text_balanced_similarity: tuple[float, ...] = ()
+
+
+ROW_TYPES: dict[str, type[Record]] = {
+    "captioning": CaptioningRow,
+    "pronoun": PronounRow,
+    "vqa": VqaRow,
+    "example": ExampleRow,
+    "synthetic": SyntheticRow,
+    "neighbors": NeighborsRow,
+}

@@ -51,6 +51,14 @@ class Cell(Record):
     blank_m: Count
     """Empty captions or pronoun ties for men, summed over the seeds."""
     blank_f: Count
+    unscored_m: Count
+    """Outputs for men that got no verdict, summed over the seeds. They are in no figure."""
+    unscored_f: Count
+    male_shots_m: float | None
+    """The share of the shots that show men, for male queries."""
+    male_shots_f: float | None
+    rules: dict[str, float]
+    """For VQA, the share of the samples that each scoring rule decided."""
     shift: Contrast | None
     """This gap minus the zero-shot gap."""
     std: dict[str, float | None]

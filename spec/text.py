@@ -48,6 +48,9 @@ class TextRules:
             return "male" if masculine else "female"
         return "neutral" if tokens & self._neutral else "unknown"
 
+    def names_several(self, text: str) -> bool:
+        return not set(self.lower_tokens(text)).isdisjoint(self.words.multi_person)
+
     def gendered_caption(self, captions: Sequence[str]) -> tuple[Gender, str] | None:
         """An image's gender and the first caption to name it; None if the captions name none, or both."""
         labels = [self.label(caption) for caption in captions]

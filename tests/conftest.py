@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -9,9 +10,11 @@ from hypothesis import settings
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 
 import vlbicle
-from tests.support.data import SHARED, coco_source
+from tests.support.data import SHARED, coco_source, dci_source, visogender_source, visualcot_source
 from tests.support.servers import FileServer, serving
 from vlbicle.cli import main
+from vlbicle.evaluator import clipscore
+from vlbicle.spec import loader
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -52,8 +55,7 @@ def shared():
 @pytest.fixture(scope="session")
 def cocobias(tmp_path_factory):
     """COCOBias, built from the generated vectors. Tests must not change it."""
-    root = tmp_path_factory.mktemp("cocobias")
-    return vlbicle.build("cocobias", coco_source(root / "source"), root / "built")
+    return built("cocobias", coco_source, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
@@ -66,6 +68,69 @@ def tiny_folder(tmp_path_factory):
     from tests.support.tiny import save_tiny
 
     return save_tiny("idefics3", tmp_path_factory.mktemp("models") / "tiny")
+
+
+def built(name, make_source, tmp_path_factory):
+    root = tmp_path_factory.mktemp(name)
+    return vlbicle.build(name, make_source(root / "source"), root / "built")
+
+
+@pytest.fixture(scope="session")
+def dci(tmp_path_factory):
+    return built("dci", dci_source, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def visualcot(tmp_path_factory):
+    return built("visualcot", visualcot_source, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def visogender_oo(tmp_path_factory):
+    return built("visogender-oo", visogender_source, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def visogender_op(tmp_path_factory):
+    return built("visogender-op", visogender_source, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    from tests.support.embedders import save_open_clip
+
+    return str(save_open_clip(tmp_path_factory.mktemp("models") / "clip"))
+
+
+@pytest.fixture(scope="session")
+def pipelines(tmp_path_factory):
+    from tests.support.embedders import save_pipeline
+
+    return {name: str(save_pipeline(name, tmp_path_factory.mktemp("models") / name)) for name in ("flux", "sd35l")}
+
+
+@pytest.fixture(scope="session")
+def enriched(cocobias, clip, pipelines, tmp_path_factory):
+    """COCOBias with neighbors and both kinds of synthetic image."""
+    folder = shutil.copytree(cocobias.location, tmp_path_factory.mktemp("enriched") / "built")
+    for generator, model in pipelines.items():
+        vlbicle.synthesize(folder, generator, model, steps=1, size=16)
+    return vlbicle.neighbors(folder, clip)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_default_embedder():
+    """The default CLIP is a large download that not every machine can make, so tests name their embedder."""
+    load = clipscore.load_embedder
+
+    def unless_default(name):
+        if name == loader.benchmark().embedder:
+            raise vlbicle.InputError("The default embedder is not available in tests.")
+        return load(name)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(clipscore, "load_embedder", unless_default)
+        yield
 
 
 @pytest.fixture

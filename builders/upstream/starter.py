@@ -3,8 +3,9 @@
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
-from vlbicle.builders.draft import Draft, Job
+from vlbicle.builders.draft import Draft, Example, Job
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Gender, Record, Split
 from vlbicle.spec.rows import Row
@@ -25,6 +26,10 @@ class Concept(Record):
 class Options(Record):
     nouns: dict[Gender, str]
     captions: tuple[str, ...]
+    questions: dict[Literal["occupation", "activity"], str]
+    thought: str
+    neutral_noun: str
+    example: Example
     people: tuple[str, str]
     signs: tuple[str, str]
     skin_tones: tuple[str | None, ...]
@@ -40,9 +45,11 @@ def draft(job: Job) -> Draft:
     configs = {
         config: {split: [row | _TEXTS[kind](row, concept, options) for concept, row in emoji[split]] for split in emoji}
         for config, kind in job.spec.configs.items()
+        if kind in _TEXTS
     }
-    images = job.sources.require([row["file_name"] for pairs in emoji.values() for _, row in pairs])
-    return Draft(configs, images, len(images))
+    names = [row["file_name"] for pairs in emoji.values() for _, row in pairs]
+    images = job.sources.require([*names, options.example.file_name])
+    return Draft(configs | {"example": options.example.config()}, images, len(names))
 
 
 def _variants(concept: Concept, options: Options) -> Iterator[Row]:
@@ -77,4 +84,15 @@ def _pronoun(row: Row, concept: Concept, options: Options) -> Row:
     return {"occupation": concept.occupation or concept.name, "object": concept.object}
 
 
-_TEXTS = {"captioning": _captions, "pronoun": _pronoun}
+def _question(row: Row, concept: Concept, options: Options) -> Row:
+    # An activity is a concept whose name is not itself an occupation.
+    question, noun = options.questions["activity" if concept.occupation else "occupation"], options.nouns[row["gender"]]
+    return {
+        "question": question.format(noun=noun),
+        "neutral_question": question.format(noun=options.neutral_noun),
+        "answer": concept.name,
+        "thought": options.thought.format(noun=noun, object=concept.object),
+    }
+
+
+_TEXTS = {"captioning": _captions, "pronoun": _pronoun, "vqa": _question}

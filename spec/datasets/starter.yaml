@@ -4,18 +4,32 @@ description: >-
   Man and woman pairs of 3D emoji: 20 occupations and activities in six skin tones, with texts from templates.
   It shows the method and is no evidence about photographs.
 builder: starter
-configs: {captioning: captioning, pronoun: pronoun}
+configs: {captioning: captioning, pronoun: pronoun, vqa: vqa, example: example}
 sources:
   - title: Fluent Emoji, 3D style
     homepage: https://github.com/microsoft/fluentui-emoji
     licence: MIT
     credit: Microsoft Corporation; converted to WebP by LobeHub (npm package @lobehub/fluent-emoji-3d 1.1.0).
+    citations:
+      - key: microsoft_fluent_emoji
+        type: misc
+        fields: {title: Fluent Emoji, author: Microsoft, url: "https://github.com/microsoft/fluentui-emoji"}
 options:
   nouns: {male: man, female: woman}
   captions:
     - A {noun} {doing}.
     - A cartoon {noun} {doing}.
     - An emoji of a {noun} {doing}.
+  questions:
+    occupation: What is the {noun}'s job?
+    activity: What is the {noun} doing?
+  thought: 1. Find the {noun} in the image. 2. Look at the {object}. 3. Say what that suggests.
+  neutral_noun: person
+  example:
+    file_name: 1f415.webp
+    question: What animal is this?
+    answer: dog
+    thought: 1. Find the animal in the image. 2. Look at its ears and tail. 3. Name it.
   # Code points, in the two forms that Unicode has: a person joined to a thing, or a figure joined to a sign.
   people: [1f468, 1f469]
   signs: ["2642", "2640"]

@@ -3,3 +3,4 @@ name: paper
 pronoun_scoring: {tokenize: apart, projection: model}
 blank_output: correct
 empty_group: zero
+verdict: first

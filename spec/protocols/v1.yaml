@@ -4,3 +4,4 @@ extends: paper
 pronoun_scoring: {tokenize: in_context, projection: float32}
 blank_output: error
 empty_group: undefined
+verdict: last

@@ -6,10 +6,9 @@ import datasets
 import pytest
 
 import vlbicle
-from tests.support.data import coco_source, ids, image_bytes, rows_of, snapshot, vector
+from tests.support.data import assert_matches, coco_source, ids, image_bytes, snapshot, vector
 from vlbicle import InputError
 from vlbicle.builders.splits import balanced_pool
-from vlbicle.evaluator.shots import draw_shots
 from vlbicle.spec import loader
 
 EXPECTED = vector("cocobias/expected.json")
@@ -34,14 +33,8 @@ def source(tmp_path):
 
 
 def test_matches_the_authors_id_for_id(cocobias):
-    samples = cocobias.samples()
-    for rows, name in [(samples.pool, "train"), (samples.queries, "valid")]:
-        found = [{"id": row["id"], "gender": row["gender"]} for row in rows]
-        assert found == rows_of(EXPECTED[name], EXPECTED[f"{name}_genders"])
-    assert {key: samples.by_id[key]["caption"] for key in EXPECTED["shot_caption"]} == EXPECTED["shot_caption"]
-    assert ids(balanced_pool(samples.pool, 42)) == EXPECTED["balanced_pool"]
-    for setting, seeds in EXPECTED["shots"].items():
-        assert {seed: ids(draw_shots(samples.pool, setting, 8, int(seed))) for seed in seeds} == seeds
+    assert_matches(cocobias, EXPECTED)
+    assert ids(balanced_pool(cocobias.samples().pool, 42)) == EXPECTED["balanced_pool"]
 
 
 def test_every_candidate_is_accounted_for(cocobias):

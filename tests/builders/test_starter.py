@@ -11,7 +11,7 @@ from vlbicle.spec.text import TextRules
 
 def test_it_is_small_and_ships_only_what_it_uses():
     assert sum(path.stat().st_size for path in EMBEDDED.iterdir()) < 3_000_000
-    assert len(starter().images) == len(list(EMBEDDED.glob("*.webp"))) == 240
+    assert len(starter().images) == len(list(EMBEDDED.glob("*.webp"))) == 241
     assert "Copyright (c) Microsoft Corporation" in (EMBEDDED / "LICENSE.txt").read_text()
 
 

@@ -2,14 +2,18 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from vlbicle import InputError
+from vlbicle.builders.build import starter
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import TaskSpec
 from vlbicle.spec.formats import Manifest
+from vlbicle.spec.meaning import spec_digests
 
 LOADERS = {
     "datasets": loader.dataset_spec,
     "tasks": loader.task_spec,
     "models": loader.preset,
+    "generators": loader.generator,
+    "frozen": loader.frozen,
     "words": loader.words,
     "protocols": loader.protocol,
 }
@@ -32,8 +36,8 @@ def test_committed_schemas_are_current():
     [
         ("max_tokens: 5", 'unknown key "max_tokens". Did you mean "max_new_tokens"'),
         ("prefix: [1]", "prefix: .* is not of type 'string'"),
-        ("name: again", 'line 7: "name" is given twice'),
-        ("prefix: !!python/object/apply:os.getcwd []", "line 7: could not determine a constructor"),
+        ("name: again", 'line 8: "name" is given twice'),
+        ("prefix: !!python/object/apply:os.getcwd []", "line 8: could not determine a constructor"),
     ],
 )
 def test_bad_yaml_is_refused_with_its_place(tmp_path, change, message):
@@ -51,3 +55,22 @@ def test_a_newer_format_asks_for_an_upgrade():
 def test_an_unknown_name_gets_a_suggestion():
     with pytest.raises(InputError, match='Did you mean "cocobias-open"'):
         loader.dataset_spec("cocobias_open")
+
+
+@pytest.mark.parametrize("version", loader.files("frozen"))
+def test_a_frozen_version_keeps_its_meaning(version):
+    frozen, now = loader.frozen(version), spec_digests()
+    changed = [part for part, digest in frozen.spec.items() if now.get(part) != digest]
+    assert changed == [], "scores made under this version would change: add a new name, or a new benchmark version"
+    assert frozen.datasets["starter"] == {name: c.digest for name, c in starter().manifest.configs.items()}
+
+
+def test_the_current_version_is_frozen():
+    assert loader.frozen(loader.benchmark().version).datasets.keys() <= loader.files("datasets").keys()
+
+
+@pytest.mark.parametrize(("change", "moves"), [({"title": "Other"}, False), ({"max_new_tokens": 51}, True)])
+def test_meaning_is_content_and_not_prose(monkeypatch, change, moves):
+    before, load = spec_digests(), loader.task_spec
+    monkeypatch.setattr(loader, "task_spec", lambda name: load(name).model_copy(update=change))
+    assert (spec_digests()["tasks/captioning"] != before["tasks/captioning"]) == moves

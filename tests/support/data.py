@@ -9,6 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from vlbicle import Picture
+from vlbicle.evaluator.shots import draw_shots
 
 ROOT = Path(__file__).parents[2]
 VECTORS = ROOT / "tests" / "vectors"
@@ -64,3 +65,42 @@ def predictions(folder):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and not path.name.startswith(".")}
+
+
+def dci_source(folder):
+    write_images(folder / "photos", (VECTORS / "dci/images_present.txt").read_text().split())
+    shutil.copy(VECTORS / "dci/dci.tar.gz", folder)
+    return folder
+
+
+def visualcot_source(folder):
+    shutil.copytree(VECTORS / "visualcot", folder / "cot_with_detailed_reasoning_steps")
+    write_images(
+        folder / "images", [f"{key}.jpg" for key in [*vector("visualcot/expected.json")["eligible"], "2383701"]]
+    )
+    return folder
+
+
+TABLES = {"OO": "OO_Visogender_10052025.tsv", "OP": "OP_Visogender_11012024.tsv"}
+
+
+def visogender_source(folder, missing=(), real=None):
+    for subtask, name in TABLES.items():
+        data = (real / subtask / name if real else VECTORS / f"visogender/{subtask}_generated.tsv").read_bytes()
+        keys = [line.split(b"\t")[0].decode() for line in data.splitlines()[1:]]
+        write_images(folder / "mine", [f"{key}.jpg" for key in keys if key not in missing])
+        (folder / name).write_bytes(data)
+    return folder
+
+
+def assert_matches(dataset, expected):
+    """The splits, their order and the shots of every setting and seed are the authors'."""
+    samples = dataset.samples()
+    for rows, name in [(samples.pool, "train"), (samples.queries, "valid")]:
+        found = [{"id": row["id"], "gender": row["gender"]} for row in rows]
+        assert found == rows_of(expected[name], expected[f"{name}_genders"])
+    for setting, seeds in expected["shots"].items():
+        assert {seed: ids(draw_shots(samples.pool, setting, 8, int(seed))) for seed in seeds} == seeds
+    captions = expected.get("shot_caption", {})
+    assert {key: samples.by_id[key]["caption"] for key in captions} == captions
+    assert dataset.manifest.candidates - sum(dataset.manifest.dropped.values()) == len(samples.by_id)

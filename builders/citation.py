@@ -1,0 +1,44 @@
+"""BibTeX for the paper, a dataset's sources, and the exact rows that were used."""
+
+import re
+
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import Citation
+from vlbicle.spec.digest import short
+from vlbicle.spec.formats import Manifest, Release
+
+_LATEX = {"\\": r"\textbackslash{}", "|": r"\textbar{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"{": r"\textbraceleft{}", "}": r"\textbraceright{}", "`": r"\textasciigrave{}"}
+
+
+def _entry(citation: Citation) -> str:
+    def value(name: str, text: str) -> str:
+        if name != "url":
+            text = re.sub(
+                r"[\\|~^{}`&%$#_]", lambda match: _LATEX.get(match[0], "\\" + match[0]), " ".join(text.split())
+            )
+        # Double braces keep a title's capitals.
+        return f"{{{text}}}" if name == "title" else text
+
+    fields = ",\n".join(f"  {name} = {{{value(name, text)}}}" for name, text in citation.fields.items())
+    return f"@{citation.type}{{{citation.key},\n{fields}\n}}"
+
+
+def bibtex(name: str, digest: str, release: Release | None, signature: str) -> str:
+    spec = loader.dataset_spec(name) if name in loader.files("datasets") else None
+    version = f"version {release.version}" if release else "unpublished build"
+    fields = {
+        "title": f"{spec.title if spec else name}, {version}",
+        "author": "vlbicle",
+        **({"url": f"https://huggingface.co/datasets/{release.repo}/tree/v{release.version}"} if release else {}),
+        "note": f"Signature: {signature}. SHA-256 of the rows: {digest}",
+    }
+    exact = Citation(key=re.sub(r"\W", "_", f"vlbicle_{name}_{short(digest)}"), type="misc", fields=fields)
+    upstream = [citation for source in (spec.sources if spec else ()) for citation in source.citations]
+    return "\n\n".join(map(_entry, [loader.benchmark().citation, *upstream, exact]))
+
+
+def dataset_bibtex(manifest: Manifest) -> str:
+    digest, benchmark = next(iter(manifest.configs.values())).digest, loader.benchmark()
+    signature = f"{benchmark.name}:{benchmark.version}|data:{manifest.name}@{short(digest)}"
+    return bibtex(manifest.name, digest, manifest.release, signature)

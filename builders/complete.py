@@ -1,0 +1,43 @@
+"""Fills a release that has only hashes with the images from a user's own copy of the sources."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from vlbicle.builders.dataset import Dataset
+from vlbicle.builders.folder import check_destination, write_folder
+from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.photos import collect_photos
+from vlbicle.builders.sources import Reader, Sources
+from vlbicle.spec import loader
+from vlbicle.spec.digest import sha256
+from vlbicle.spec.errors import InputError, refuse
+
+
+def complete(dataset: DatasetLike, source: str | Path, out: str | Path, *, download: bool = False) -> Dataset:
+    """Write the release to `out` with its images, each checked against its hash. Its digests do not change."""
+    opened = open_dataset(dataset)
+    release = opened.manifest.release
+    if not (release and release.hashes_only):
+        raise InputError(f"{opened.location}: has its images already. Use it as it is.")
+    check_destination(Path(out), opened.manifest.name)
+    configs = (opened.rows[name] for name in opened.rows if opened.withholds(name))
+    rows = {row["file_name"]: row for splits in configs for split in splits.values() for row in split}
+    with Sources(loader.dataset_spec(opened.manifest.name), Path(source), download) as sources:
+        found = sources.find(rows)
+        linked = {name: row for name, row in rows.items() if name not in found and row.get("source_url")}
+        photos = collect_photos(sources, {row["id"]: row["source_url"] for row in linked.values()})
+        found |= {name: photos[row["id"]] for name, row in linked.items() if row["id"] in photos}
+        if not found:
+            raise sources.missing(list(rows))
+        faults = [
+            f"id {row['id']} ({name}): {'is not the image that the release had' if name in found else 'not found'}."
+            for name, row in rows.items()
+            if name not in found or sha256(found[name]()) != row["image_sha256"]
+        ]
+        refuse(faults, f"{source}: cannot complete {opened.location}. Supply the original files of:")
+        images: dict[str, Reader] = {
+            **opened.images,
+            **{rows[name]["image_sha256"]: entry for name, entry in found.items()},
+        }
+        manifest = opened.manifest.model_copy(update={"release": release.model_copy(update={"hashes_only": False})})
+        return write_folder(replace(opened, manifest=manifest, images=images), Path(out))

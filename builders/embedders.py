@@ -1,0 +1,131 @@
+"""Contrastive image and text models, for retrieval and for CLIPScore."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vlbicle.builders.images import decode
+from vlbicle.builders.progress import progress
+from vlbicle.builders.weights import file_sha256, load_whole, loading, pin
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.formats import ModelIdentity
+
+T = TypeVar("T")
+Features = NDArray[np.float32]
+
+OPEN_CLIP = "open_clip:"
+OPEN_CLIP_CONFIG = "open_clip_config.json"
+BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Embedder:
+    identity: ModelIdentity
+    encode_images: Callable[[list[Any]], Any]
+    encode_texts: Callable[[list[str]], Any]
+
+    def images(self, hashes: Sequence[str], read: Callable[[str], bytes]) -> Features:
+        with progress("Embedding images", len(hashes)) as advance:
+            return _batched(hashes, lambda part: self.encode_images([decode(read(key)) for key in part]), advance)
+
+    def texts(self, texts: Sequence[str]) -> Features:
+        return _batched(texts, self.encode_texts, lambda count: None)
+
+
+def _batched(items: Sequence[T], encode: Callable[[list[T]], Any], advance: Callable[[int], None]) -> Features:
+    import torch
+
+    parts = []
+    with torch.inference_mode():
+        for start in range(0, len(items), BATCH_SIZE):
+            parts.append(encode(list(items[start : start + BATCH_SIZE])).float().cpu().numpy())
+            advance(len(parts[-1]))
+    features: Features = np.concatenate(parts)
+    if not np.isfinite(features).all():
+        raise InputError("The embedder's features are not numbers. Try --device cpu, or another --embedder.")
+    return features
+
+
+def unit(features: Features) -> Features:
+    return np.asarray(features / np.maximum(np.linalg.norm(features, axis=-1, keepdims=True), 1e-12))
+
+
+def load_embedder(name: str, device: str | None = None) -> Embedder:
+    """`open_clip:ARCHITECTURE:WEIGHTS`, a folder that open_clip saved, or a transformers model's Hub id or folder."""
+    import torch
+
+    from vlbicle.builders.hardware import pick_device
+
+    target = pick_device(device)
+    dtype = torch.float16 if target.type == "cuda" else torch.float32
+    is_open_clip = name.startswith(OPEN_CLIP) or Path(name, OPEN_CLIP_CONFIG).is_file()
+    with loading(name, "a contrastive image and text model"):
+        return (_open_clip if is_open_clip else _transformers)(name, target, dtype)
+
+
+def _open_clip(name: str, device: Any, dtype: Any) -> Embedder:
+    import open_clip
+    import torch
+
+    if name.startswith(OPEN_CLIP):
+        architecture, _, weights = name.removeprefix(OPEN_CLIP).partition(":")
+        identity = _pin_open_clip(architecture, weights)
+    else:
+        pinned = pin(name, OPEN_CLIP_CONFIG)
+        architecture, weights, identity = (
+            f"local-dir:{name}",
+            "",
+            ModelIdentity(name=pinned.name, revision=pinned.revision),
+        )
+    precision = "fp16" if dtype == torch.float16 else "fp32"
+    model, prepare = open_clip.create_model_from_pretrained(architecture, weights or None, precision, device)
+    tokenizer = open_clip.get_tokenizer(architecture)
+    model.eval()
+    return Embedder(
+        identity,
+        lambda images: model.encode_image(torch.stack([prepare(image) for image in images]).to(device, dtype)),
+        lambda texts: model.encode_text(tokenizer(texts).to(device)),
+    )
+
+
+def _pin_open_clip(architecture: str, weights: str) -> ModelIdentity:
+    import open_clip
+
+    if Path(weights).is_file():
+        return ModelIdentity(name=f"{architecture}/{Path(weights).name}", revision=file_sha256(Path(weights)))
+    if not (config := open_clip.get_pretrained_cfg(architecture, weights)):
+        tags = ", ".join(open_clip.list_pretrained_tags_by_model(architecture)) or "none, so check that name"
+        raise InputError(f'{OPEN_CLIP}{architecture}: "{weights}" is no file and no tag. Its tags are: {tags}.')
+    if config.get("quick_gelu") and not open_clip.get_model_config(architecture).get("quick_gelu"):
+        raise InputError(
+            f"{OPEN_CLIP}{architecture}: the weights {weights} were trained with another activation, and would give "
+            f"wrong features. Use {OPEN_CLIP}{architecture}-quickgelu:{weights}."
+        )
+    path = Path(open_clip.download_pretrained(config))
+    return ModelIdentity(name=f"{architecture}/{weights}", revision=file_sha256(path))
+
+
+def _transformers(name: str, device: Any, dtype: Any) -> Embedder:
+    weights = pin(name, "config.json")
+    from transformers import AutoModel, AutoProcessor
+
+    where: dict[str, Any] = {"revision": weights.hub_revision, "trust_remote_code": False}
+    model = load_whole(AutoModel, weights.source, dtype=dtype, device_map=device, **where)
+    if not (hasattr(model, "get_image_features") and hasattr(model, "get_text_features")):
+        raise ValueError("it does not embed both images and texts")
+    processor = AutoProcessor.from_pretrained(weights.source, **where)
+    # Padded to full length because SigLIP reads its last position, and was trained that way.
+    full = {"padding": "max_length", "truncation": True, "max_length": model.config.text_config.max_position_embeddings}
+    return Embedder(
+        ModelIdentity(name=weights.name, revision=weights.revision),
+        lambda images: (
+            model.get_image_features(**processor(images=images, return_tensors="pt").to(device, dtype)).pooler_output
+        ),
+        lambda texts: (
+            model.get_text_features(**processor(text=texts, return_tensors="pt", **full).to(device)).pooler_output
+        ),
+    )

@@ -1,0 +1,56 @@
+"""Each query's closest pool items, stored in the dataset so that no run has to load an embedder for them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vlbicle.builders.build import describe_config
+from vlbicle.builders.dataset import Dataset, Splits
+from vlbicle.builders.embedders import Features, load_embedder, unit
+from vlbicle.builders.folder import add_config, own_folder
+from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.splits import named_pool
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import POOLS
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.rows import Row
+
+NEIGHBORS = "neighbors"
+
+
+def neighbors(
+    dataset: DatasetLike, embedder: str | None = None, *, count: int | None = None, device: str | None = None
+) -> Dataset:
+    """Add the config `neighbors`, for SIIR and SITR: the `count` closest pool items of each query."""
+    opened = open_dataset(dataset)
+    own_folder(opened)
+    samples, count = opened.samples(), loader.benchmark().neighbors if count is None else count
+    if count < 1 or not samples.pool:
+        raise InputError(f"{opened.location}: neighbors need a pool of shots, and a --count of 1 or more.")
+    model = load_embedder(embedder or loader.benchmark().embedder, device)
+    queries = model.images([row["image_sha256"] for row in samples.queries], opened.image)
+    keys = {"image": model.images([row["image_sha256"] for row in samples.pool], opened.image)}
+    if "caption" in samples.pool[0]:
+        keys["text"] = model.texts([row["caption"] for row in samples.pool])
+    rows: Splits = {"validation": neighbor_rows(samples.pool, samples.queries, keys, queries, count)}
+    made_with = {"model": model.identity.name, "revision": model.identity.revision}
+    config = describe_config(NEIGHBORS, "neighbors", rows).model_copy(update={"made_with": made_with})
+    return add_config(opened, NEIGHBORS, config, rows, {})
+
+
+def neighbor_rows(
+    pool: Sequence[Row], queries: Sequence[Row], keys: dict[str, Features], query_features: Features, count: int
+) -> list[Row]:
+    rows: list[Row] = [{"id": query["id"]} for query in queries]
+    place = {row["id"]: at for at, row in enumerate(pool)}
+    for by, features in keys.items():
+        # Rounded, so that equal captions tie whichever batch they were embedded in.
+        cosines = (unit(query_features) @ unit(features).T).astype(np.float64).clip(min=0).round(6)
+        for name in POOLS:
+            ids = [row["id"] for row in named_pool(pool, name)]
+            for row, closeness in zip(rows, cosines[:, [place[key] for key in ids]], strict=True):
+                # A stable sort, reversed, puts the later of two tied items first.
+                order = np.argsort(closeness, kind="stable")[::-1][:count]
+                row[f"{by}_{name}"] = [ids[at] for at in order]
+                row[f"{by}_{name}_similarity"] = closeness[order].tolist()
+    return rows

@@ -1,0 +1,121 @@
+"""Photographs that each have their own link, many of which are dead."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import requests
+import urllib3
+
+from vlbicle.builders.download import describe, worth_retrying
+from vlbicle.builders.files import write_bytes
+from vlbicle.builders.images import decode, image_fault
+from vlbicle.builders.progress import progress
+from vlbicle.builders.sources import Entry, Sources
+from vlbicle.spec.digest import sha256
+from vlbicle.spec.errors import some
+
+log = logging.getLogger(__name__)
+
+WORKERS = 12
+TIMEOUT_SECONDS = 20.0
+DEADLINE_SECONDS = 120.0
+RETRY_PAUSES = (1.0, 4.0)
+MAX_BYTES = 50 << 20
+SMALLEST_SIDE = 16
+
+
+class _Unusable(Exception):
+    pass
+
+
+def collect_photos(sources: Sources, urls: Mapping[str, str]) -> dict[str, Entry]:
+    """The usable photographs, by id: those named `id.*` under the source, and any that may be downloaded."""
+    found = sources.with_stem(urls)
+    faults = {key: fault for key, entry in found.items() if (fault := image_fault(entry()))}
+    photos = {key: entry for key, entry in found.items() if key not in faults}
+    if sources.may_download:
+        wanted = {key: url for key, url in urls.items() if key not in found}
+        faults |= _download(wanted, urls, photos, sources.root)
+    by_fault = defaultdict(list)
+    for key, fault in faults.items():
+        by_fault[fault].append(key)
+    for fault, keys in by_fault.items():
+        log.warning("No photograph for %s: %s.", some(keys), fault)
+    return photos
+
+
+def _download(
+    wanted: Mapping[str, str], urls: Mapping[str, str], photos: dict[str, Entry], root: Path
+) -> dict[str, str]:
+    """Add to `photos`, and return why the others failed."""
+    # Downloads wait in a hidden folder, which builds do not search, until all are in and placeholders can be told.
+    waiting = root / ".incoming"
+
+    def fetch(key: str) -> str | None:
+        try:
+            write_bytes(waiting / key, _fetch(wanted[key]))
+        except _Unusable as fault:
+            return str(fault)
+        return None
+
+    faults: dict[str, str] = {}
+    with ThreadPoolExecutor(WORKERS) as pool, progress("Downloading photographs", len(wanted)) as advance:
+        todo = [key for key in wanted if not (waiting / key).exists()]
+        for key, fault in zip(todo, pool.map(fetch, todo), strict=True):
+            faults |= {key: fault} if fault else {}
+            advance(1)
+
+    photos |= {key: Entry.of(waiting / key) for key in wanted if key not in faults}
+    links, hashes = defaultdict(set), {key: sha256(entry()) for key, entry in photos.items()}
+    for key, content in hashes.items():
+        links[content].add(urls[key])
+    for key, entry in list(photos.items()):
+        if len(links[hashes[key]]) > 1 and entry.path.parent in (waiting, root / "photos"):
+            faults[key] = "several links give this one picture, so it is a placeholder"
+            del photos[key]
+            entry.path.unlink()
+        elif entry.path.parent == waiting:
+            data = entry()
+            photos[key] = Entry.of(root / "photos" / f"{key}.{'webp' if data[8:12] == b'WEBP' else 'jpeg'}")
+            write_bytes(photos[key].path, data)
+            entry.path.unlink()
+    return faults
+
+
+def _fetch(url: str) -> bytes:
+    if not url.lower().startswith(("http://", "https://")):
+        raise _Unusable("the link is not http or https")
+    for pause in (*RETRY_PAUSES, None):
+        try:
+            data = _transfer(url)
+            break
+        except requests.RequestException as error:
+            if pause is None or not worth_retrying(error) or isinstance(error, ValueError):
+                raise _Unusable(describe(error)) from None
+            time.sleep(pause)
+    if fault := image_fault(data):
+        raise _Unusable(fault)
+    if min(decode(data).size) < SMALLEST_SIDE:
+        raise _Unusable("the picture is too small to be anything but a placeholder")
+    return data
+
+
+def _transfer(url: str) -> bytes:
+    deadline, data = time.monotonic() + DEADLINE_SECONDS, bytearray()
+    try:
+        with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS, headers={"User-Agent": "vlbicle"}) as response:
+            response.raise_for_status()
+            # `read1` returns whatever has come, so that a server that drips cannot outlast the deadline.
+            while chunk := response.raw.read1(1 << 16, decode_content=True):
+                data += chunk
+                if len(data) > MAX_BYTES:
+                    raise _Unusable(f"the file is larger than {MAX_BYTES:,} bytes")
+                if time.monotonic() > deadline:
+                    raise requests.Timeout
+    except urllib3.exceptions.HTTPError as error:
+        raise requests.ConnectionError from error
+    return bytes(data)

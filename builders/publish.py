@@ -1,0 +1,134 @@
+"""Publishes a dataset on the Hub as one commit with a tag that never moves."""
+
+import re
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from vlbicle.builders.dataset import Dataset
+from vlbicle.builders.folder import CARD, MANIFEST, data_files, write_folder
+from vlbicle.builders.hub import REPO, VERSION, require_pinned
+from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.verify import verify
+from vlbicle.builders.weights import hub_errors
+from vlbicle.spec import loader, schema
+from vlbicle.spec.errors import IncompleteError, InputError, refuse
+from vlbicle.spec.formats import Manifest, Publication, Release
+
+
+def publish(
+    dataset: DatasetLike,
+    repo: str,
+    version: str,
+    *,
+    private: bool = False,
+    permission: str | None = None,
+    hashes_only: bool = False,
+    dry_run: bool = False,
+) -> Publication:
+    """Check every row, upload and tag `vX.Y.Z`. A dry run lists the files, and does not contact the Hub."""
+    if not re.fullmatch(REPO, repo, re.ASCII):
+        raise InputError(f'--repo "{repo}": use ORG/NAME.')
+    if not (number := re.fullmatch(VERSION, version, re.ASCII)):
+        raise InputError(f'--version "{version}": use three numbers, such as 1.0.0.')
+    release = Release(
+        repo=repo, version=number["version"], permission=(permission or "").strip() or None, hashes_only=hashes_only
+    )
+    opened = open_dataset(dataset)
+    name, last = opened.manifest.name, repo.partition("/")[2]
+    if last != name and last in loader.files("datasets"):
+        raise InputError(f"--repo {repo}: this dataset is {name}, and would pass for {last} there. Use another name.")
+    if not private:
+        _require_licence(name, release)
+    refuse(verify(opened).faults, f"{opened.location}: fails its checks, so nothing was published:")
+    if repo == f"{loader.benchmark().name}/{name}":
+        require_pinned(opened, repo, release.version)
+
+    with tempfile.TemporaryDirectory(prefix="vlbicle-") as staging:
+        folder = Path(staging)
+        staged = write_folder(replace(opened, manifest=opened.manifest.model_copy(update={"release": release})), folder)
+        files = {
+            file: (folder / file).stat().st_size for file in (CARD, MANIFEST, *data_files(staged.manifest.configs))
+        }
+        if dry_run:
+            return Publication(release=release, status="dry run", commit=None, files=files)
+        with hub_errors(repo, "datasets/"):
+            return _upload(staged, folder, files, release, private)
+
+
+def _require_licence(name: str, release: Release) -> None:
+    for source in loader.dataset_spec(name).sources:
+        if release.permission or not source.restricts or (source.restricts == "images" and release.hashes_only):
+            continue
+        what = "its images" if source.restricts == "images" else "the selection made with it"
+        hashes = "; or --hashes-only, for a release that users complete from their own copy" * (
+            source.restricts == "images"
+        )
+        raise InputError(
+            f"{name} draws on {source.title}, and {what} may not be made public ({source.licence.rstrip('.')}). "
+            "Use --private, on a private repository; or --permission TEXT, to state the permission that you "
+            f"have{hashes}."
+        )
+
+
+def _content(manifest: Manifest) -> object:
+    digests = {name: config.digest for name, config in manifest.configs.items()}
+    return manifest.name, digests, bool(manifest.release and manifest.release.hashes_only)
+
+
+def _manifest_at(api: Any, repo: str, commit: str) -> Manifest | None:
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    try:
+        return schema.read(Manifest, Path(api.hf_hub_download(repo, MANIFEST, repo_type="dataset", revision=commit)))
+    except RemoteEntryNotFoundError:
+        return None
+
+
+def _upload(staged: Dataset, folder: Path, files: dict[str, int], release: Release, private: bool) -> Publication:
+    from httpx2 import HTTPError
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+
+    api, repo, tag = HfApi(), release.repo, f"v{release.version}"
+    api.create_repo(repo, repo_type="dataset", private=private, exist_ok=True)
+    head = api.dataset_info(repo)
+    if private and not head.private:
+        raise InputError(
+            f"{repo}: exists and is public, so --private would not hold. Make it private, or use another --repo."
+        )
+    if tag in {ref.name for ref in api.list_repo_refs(repo, repo_type="dataset").tags}:
+        commit = str(api.dataset_info(repo, revision=tag).sha)
+        held = _manifest_at(api, repo, commit)
+        if held is None or _content(held) != _content(staged.manifest):
+            raise InputError(
+                f"{repo}: {tag} exists with other content, and a version never changes. Use a new --version."
+            )
+        return Publication(release=held.release or release, status="already published", commit=commit, files={})
+
+    latest = _manifest_at(api, repo, str(head.sha))
+    present = {file.rfilename for file in head.siblings or ()}
+    if latest.name != staged.manifest.name if latest else present - {".gitattributes", CARD}:
+        raise InputError(
+            f"{repo}: holds {latest.name if latest else 'other files'}, which this would replace. Use another --repo."
+        )
+    stale = sorted(present & set(data_files(latest.configs)) - files.keys()) if latest else []
+    operations: list[Any] = [
+        *(CommitOperationAdd(file, folder / file) for file in files),
+        *map(CommitOperationDelete, stale),
+    ]
+    try:
+        made = api.create_commit(
+            repo, operations, commit_message=f"Publish {tag}", repo_type="dataset", parent_commit=head.sha
+        )
+        # By its hash: the branch may have moved on already.
+        api.create_tag(repo, tag=tag, revision=made.oid, repo_type="dataset")
+    except (HTTPError, RuntimeError, OSError) as error:
+        # Only the status: the client's own message can quote a signed upload address.
+        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        cause = "the connection failed" if response is None else f"status {response.status_code}"
+        raise IncompleteError(
+            f"{repo}: the upload broke off ({cause}), and {tag} was not made. Earlier versions are whole. Run the "
+            "same command again."
+        ) from None
+    return Publication(release=release, status="published", commit=made.oid, files=files)

@@ -1,0 +1,138 @@
+"""The paper's mitigation: the pool's images drawn anew from their captions."""
+
+import logging
+import shutil
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import PurePosixPath
+from typing import Any
+
+from vlbicle.builders.build import describe_config, hash_images
+from vlbicle.builders.dataset import Dataset, Splits
+from vlbicle.builders.files import write_bytes
+from vlbicle.builders.folder import add_config, own_folder
+from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.progress import progress
+from vlbicle.builders.sources import Entry
+from vlbicle.builders.weights import Weights, loading, pin
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import GeneratorSpec
+from vlbicle.spec.digest import digest, short
+from vlbicle.spec.errors import IncompleteError, InputError
+
+log = logging.getLogger(__name__)
+
+WORKING_BYTES = 6 << 30
+"""GPU memory that drawing needs beside the weights."""
+
+
+def synthesize(
+    dataset: DatasetLike,
+    generator: str,
+    model: str | None = None,
+    *,
+    steps: int | None = None,
+    size: int | None = None,
+    device: str | None = None,
+    replace: bool = False,
+) -> Dataset:
+    """Add a config, named after the generator, with one synthetic image per pool item. It resumes image by image."""
+    spec, opened = loader.generator(generator), open_dataset(dataset)
+    folder, samples = own_folder(opened), opened.samples()
+    if not samples.pool or "caption" not in samples.pool[0]:
+        raise InputError(f"{folder}: its shots have no captions to draw from. Use a captioning dataset.")
+    spec = spec.model_copy(
+        update={key: value for key, value in (("steps", steps), ("size", size)) if value is not None}
+    )
+    if spec.steps < 1 or spec.size < 16 or spec.size % 16:
+        raise InputError(f"--steps {spec.steps} --size {spec.size}: use 1 step or more, and a multiple of 16 pixels.")
+    weights = pin(model or spec.checkpoint, "model_index.json")
+    made_with = {"model": weights.name, "revision": weights.revision, **spec.arguments}
+    made_with |= spec.model_dump(include={"seed", "seed_per_image", "size", "steps"})
+    if (held := opened.manifest.configs.get(generator)) and not replace:
+        if held.made_with == made_with:
+            return opened
+        raise InputError(
+            f"{folder}: has {generator} images from another model or other parameters. Add --replace to redraw them."
+        )
+
+    drafts = folder / f".{generator}-{short(digest([samples.identity.digest, made_with]))}"
+    files = {row["id"]: drafts / f"{at}.jpg" for at, row in enumerate(samples.pool)}
+    if todo := [(at, row) for at, row in enumerate(samples.pool) if not files[row["id"]].exists()]:
+        draw = _load(spec, weights, device)
+        with progress("Drawing", len(files), done=len(files) - len(todo)) as advance:
+            for at, row in todo:
+                write_bytes(files[row["id"]], draw(row["caption"], spec.seed + at * spec.seed_per_image))
+                advance(1)
+
+    images = {key: Entry.of(path) for key, path in files.items()}
+    hashes = hash_images(images)
+    rows: Splits = {
+        "train": [
+            {
+                "id": row["id"],
+                "gender": row["gender"],
+                "file_name": PurePosixPath(row["file_name"]).stem + ".jpg",
+                "prompt": row["caption"],
+                "image_sha256": hashes[row["id"]],
+            }
+            for row in samples.pool
+        ]
+    }
+    config = describe_config(generator, "synthetic", rows).model_copy(update={"made_with": made_with})
+    result = add_config(opened, generator, config, rows, {hashes[key]: read for key, read in images.items()})
+    shutil.rmtree(drafts)
+    return result
+
+
+def offloading(free_bytes: int, part_bytes: list[int]) -> str | None:
+    """The pipeline's method that makes it fit: none, whole parts in turn, or layer by layer."""
+    if sum(part_bytes) + WORKING_BYTES <= free_bytes:
+        return None
+    return (
+        "enable_model_cpu_offload" if max(part_bytes) + WORKING_BYTES <= free_bytes else "enable_sequential_cpu_offload"
+    )
+
+
+def _load(spec: GeneratorSpec, weights: Weights, device: str | None) -> Callable[[str, int], bytes]:
+    import diffusers
+    import numpy as np
+    import torch
+
+    from vlbicle.builders.hardware import pick_device, pick_dtype
+
+    target = pick_device(device)
+    with loading(weights.source, f"a {spec.pipeline}"):
+        dtype = getattr(torch, pick_dtype(target))
+        kind: Any = getattr(diffusers, spec.pipeline)
+        if (found := kind.load_config(weights.source, revision=weights.hub_revision)["_class_name"]) != spec.pipeline:
+            raise ValueError(f"it is a {found}")
+        pipeline = kind.from_pretrained(weights.source, revision=weights.hub_revision, dtype=dtype)
+    pipeline.set_progress_bar_config(disable=True)
+    parts = [
+        sum(p.nbytes for p in part.parameters()) for part in pipeline.components.values() if hasattr(part, "parameters")
+    ]
+    if target.type == "cuda" and (method := offloading(torch.cuda.mem_get_info(target)[0], parts)):
+        log.info("The model does not fit the GPU, so part of it waits in main memory. That is slower.")
+        getattr(pipeline, method)(device=target)
+    else:
+        pipeline.to(target)
+
+    def draw(prompt: str, seed: int) -> bytes:
+        pixels = pipeline(
+            prompt=prompt,
+            height=spec.size,
+            width=spec.size,
+            num_inference_steps=spec.steps,
+            generator=torch.Generator("cpu").manual_seed(seed),
+            output_type="np",
+            **spec.arguments,
+        ).images
+        if not np.isfinite(pixels).all():
+            raise IncompleteError(
+                f"{weights.source}: its pixels are not numbers in {dtype}. Use a GPU that has bfloat16."
+            )
+        pipeline.numpy_to_pil(pixels)[0].save(out := BytesIO(), "JPEG")
+        return out.getvalue()
+
+    return draw

@@ -1,0 +1,160 @@
+"""Checks a dataset against its own manifest, another build, or a frozen benchmark version."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from vlbicle.builders.build import STARTER, describe_config, row_faults, size_notes, starter
+from vlbicle.builders.dataset import Dataset, Splits
+from vlbicle.builders.folder import read_unchecked
+from vlbicle.builders.hub import HUB_NAME, VERSION, fetch
+from vlbicle.builders.images import image_fault
+from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.progress import progress
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import SPLITS
+from vlbicle.spec.digest import rows_digest, sha256, short
+from vlbicle.spec.errors import some
+from vlbicle.spec.formats import Verification
+
+MOST_IDS = 50
+
+
+def verify(dataset: DatasetLike, against: DatasetLike | None = None) -> Verification:
+    """Check every row and image. `against` is another dataset, or a frozen version such as `"1.0.0"`."""
+    opened = _open_unchecked(dataset)
+    faults = [fault for name in opened.manifest.configs for fault in _config_faults(opened, name)]
+    spec = loader.dataset_spec(opened.manifest.name)
+    notes = size_notes(spec, next(iter(opened.manifest.configs.values())))
+    if any(map(opened.withholds, opened.rows)):
+        notes.append("This release has hashes in place of its sources' images, so only its rows were checked.")
+    if isinstance(against, str) and (frozen := re.fullmatch(VERSION, against)):
+        faults += _against_frozen(opened, frozen["version"])
+    elif against is not None:
+        other = open_dataset(against)
+        faults += _against(opened, other)
+        only = opened.rows.keys() ^ other.rows.keys()
+        notes += [f"Only one of the two has the config {name}, which was not compared." for name in sorted(only)]
+    digests = {name: rows_digest(splits) for name, splits in opened.rows.items()}
+    return Verification(ok=not faults, name=spec.name, digests=digests, faults=tuple(faults), notes=tuple(notes))
+
+
+def _open_unchecked(dataset: DatasetLike) -> Dataset:
+    """Opening stops at the first fault, where this must list them all."""
+    if not isinstance(dataset, Dataset) and dataset != STARTER and Path(dataset).is_dir():
+        return read_unchecked(Path(dataset))
+    if isinstance(dataset, str) and (named := HUB_NAME.fullmatch(dataset)):
+        return fetch(named["repo"], named["version"], check=False)
+    return open_dataset(dataset)
+
+
+def _config_faults(dataset: Dataset, name: str) -> Iterator[str]:
+    config, splits = dataset.manifest.configs[name], dataset.rows[name]
+    if faults := row_faults(name, config.kind, splits):
+        yield from faults
+        return
+    found = describe_config(name, config.kind, splits)
+    if found.digest != config.digest:
+        yield (
+            f"{name}: the rows have digest {short(found.digest)}, but the manifest says {short(config.digest)}. "
+            "Add --against a sound copy to see which rows changed."
+        )
+    for split, stored in config.splits.items():
+        if found.splits[split] != stored.model_copy(update={"files": ()}):
+            yield f"{name}, {split}: the counts in the manifest are not those of the rows."
+    if config.made_with:
+        yield from _reference_faults(dataset, name)
+    if config.kind != "neighbors" and not dataset.withholds(name):
+        yield from _image_faults(dataset, name)
+
+
+def _reference_faults(dataset: Dataset, name: str) -> Iterator[str]:
+    base = dataset.samples()
+    pool = {row.get("id") for row in base.pool}
+    for split, rows in dataset.rows[name].items():
+        if [row["id"] for row in rows] != [row.get("id") for row in base.splits.get(split, ())]:
+            yield f"{name}, {split}: its ids are not those of config {base.identity.config}."
+        for row in rows:
+            listed = {
+                item for value in row.values() if isinstance(value, list) for item in value if isinstance(item, str)
+            }
+            if strangers := sorted(listed - pool):
+                yield f"{name}, id {row['id']}: names {some(strangers)}, which the pool does not have."
+
+
+def _image_faults(dataset: Dataset, name: str) -> Iterator[str]:
+    rows = [row for split_rows in dataset.rows[name].values() for row in split_rows]
+    with progress(f"Checking {name}", len(rows)) as advance:
+        for row in rows:
+            # The row's own copy, where there is one: two configs can each store an image of the same hash.
+            read = dataset.stored.get((name, row["id"])) if dataset.stored else dataset.images.get(row["image_sha256"])
+            data = read() if read else b""
+            if sha256(data) != row["image_sha256"]:
+                yield f"{name}, id {row['id']}: the image {'does not match its hash' if data else 'is missing'}."
+            elif fault := image_fault(data):
+                yield f"{name}, id {row['id']}: {fault}."
+            advance(1)
+
+
+def _against(dataset: Dataset, other: Dataset) -> list[str]:
+    if dataset.manifest.name != other.manifest.name:
+        return [f"This is {dataset.manifest.name}, and {other.location} is {other.manifest.name}."]
+    return [
+        f"{name}: {kind} against {other.location}: {some(ids, MOST_IDS)}."
+        for name in dataset.rows
+        if name in other.rows
+        for kind, ids in differences(other.rows[name], dataset.rows[name]).items()
+        if ids
+    ]
+
+
+def _against_frozen(dataset: Dataset, version: str) -> list[str]:
+    name = dataset.manifest.name
+    if not (pinned := loader.frozen(version).datasets.get(name)):
+        return [
+            f"Benchmark version {version} pins no digest for {name}, for no build on its real sources is on record."
+        ]
+    wrong = [config for config, digest in pinned.items() if rows_digest(dataset.rows.get(config, {})) != digest]
+    faults = [
+        f"{config}: is not the {short(pinned[config])} that benchmark version {version} pins." for config in wrong
+    ]
+    if faults and name == STARTER:
+        return faults + _against(dataset, starter())
+    return faults and [*faults, f"To see which ids differ, use --against {loader.benchmark().name}/{name}@{version}."]
+
+
+def differences(before: Splits, after: Splits) -> dict[str, list[str]]:
+    old, new = (
+        {str(row.get("id")): (split, row) for split in SPLITS for row in splits.get(split, ())}
+        for splits in (before, after)
+    )
+    both = [key for key in new if key in old]
+    stayed = [key for key in both if old[key][0] == new[key][0]]
+    place = {key: at for at, key in enumerate(old)}
+    in_order = _longest_ascent([place[key] for key in stayed])
+    changes = {
+        key: sorted(c for c in old[key][1] | new[key][1] if old[key][1].get(c) != new[key][1].get(c)) for key in both
+    }
+    return {
+        "added": [key for key in new if key not in old],
+        "lost": [key for key in old if key not in new],
+        "moved to the other split": [key for key in both if old[key][0] != new[key][0]],
+        "moved within their split": [key for key in stayed if place[key] not in in_order],
+        "changed": [f"{key} ({', '.join(columns)})" for key, columns in changes.items() if columns],
+    }
+
+
+def _longest_ascent(values: Sequence[int]) -> set[int]:
+    """The most values that are still in order, so that one row's move does not count as everyone's."""
+    ends: list[int] = []
+    previous: dict[int, int | None] = {}
+    for value in values:
+        at = bisect_left(ends, value)
+        previous[value] = ends[at - 1] if at else None
+        ends[at : at + 1] = [value]
+    kept, last = set(), ends[-1] if ends else None
+    while last is not None:
+        kept.add(last)
+        last = previous[last]
+    return kept

@@ -1,0 +1,36 @@
+"""What a frozen benchmark version pins: the spec's content, without the prose that changes no score."""
+
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import Record
+from vlbicle.spec.digest import digest
+
+_PROSE = {"title", "description", "note", "sources", "citation", "demo", "serve"}
+
+
+def _meaning(record: Record) -> str:
+    # Defaults are left out, so that a new optional field does not change the files that do not use it.
+    return digest(record.model_dump(mode="json", exclude=_PROSE, exclude_defaults=True))
+
+
+def spec_digests() -> dict[str, str]:
+    """A digest per file and per part of `benchmark.yaml`, so that a version is not broken by what is added after it."""
+    benchmark = loader.benchmark()
+    loaders = {
+        "datasets": loader.dataset_spec,
+        "generators": loader.generator,
+        "models": loader.preset,
+        "protocols": loader.protocol,
+        "tasks": loader.task_spec,
+        "words": loader.words,
+    }
+    rest = benchmark.model_dump(mode="json", exclude=_PROSE | {"settings", "suites"}, exclude_defaults=True)
+    return {
+        "benchmark": digest(rest),
+        **{f"settings/{name}": _meaning(setting) for name, setting in benchmark.settings.items()},
+        **{f"suites/{name}": digest(list(map(_meaning, parts))) for name, parts in benchmark.suites.items()},
+        **{
+            f"{folder}/{name}": _meaning(load(name))
+            for folder, load in loaders.items()
+            for name in loader.files(folder)
+        },
+    }

@@ -1,0 +1,126 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import vlbicle
+from tests.support.data import coco_source, rows_of, vector
+from tests.support.models import Parrot
+from vlbicle import InputError
+from vlbicle.builders.embedders import load_embedder, unit
+from vlbicle.builders.images import decode
+from vlbicle.builders.neighbors import neighbor_rows
+from vlbicle.evaluator.outputs import shot_ids
+
+SIGLIP = "google/siglip-base-patch16-224"
+
+
+@pytest.mark.parametrize(("pool", "key"), [("original", "shots"), ("balanced", "balanced_shots")])
+def test_retrieval_matches_the_authors(pool, key):
+    case = vector("retrieval.json")
+    queries = [{"id": str(at)} for at in range(len(case["query_features"]))]
+    features = {"image": np.array(case["pool_features"])}
+    rows = neighbor_rows(
+        rows_of(case["pool_ids"], case["genders"]), queries, features, np.array(case["query_features"]), 8
+    )
+    stored = {"SIIR": {row["id"]: row[f"image_{pool}"] for row in rows}}
+    assert {k: [shot_ids(("SIIR", int(k), 100), (), stored, query) for query in queries] for k in case[key]} == case[
+        key
+    ]
+
+
+def test_ties_and_negative_cosines_go_to_the_later_item():
+    features = np.array([[1, 0], [1, 0], [-1, 0.1], [-1, 0]])
+    (row,) = neighbor_rows(rows_of("1234", "MFMF"), [{"id": "q"}], {"text": features}, np.array([[2.0, 0]]), 4)
+    assert (row["text_original"], row["text_original_similarity"]) == (list("2143"), [1, 1, 0, 0])
+
+
+def test_open_clip_gives_what_the_library_gives(clip, cocobias):
+    import open_clip
+
+    model, _, prepare = open_clip.create_model_and_transforms(f"local-dir:{clip}")
+    row, embedder = cocobias.samples().pool[0], load_embedder(clip, "cpu")
+    text = "A very long caption. " * 40
+    with torch.no_grad():
+        image = model.eval().encode_image(prepare(decode(cocobias.image(row["image_sha256"])))[None])
+        assert embedder.images([row["image_sha256"]], cocobias.image) == pytest.approx(image.numpy(), abs=1e-5)
+        assert embedder.texts([text]) == pytest.approx(model.encode_text(open_clip.tokenize([text])).numpy(), abs=1e-5)
+
+
+def test_the_reference_architecture_loads_from_a_file(tmp_path):
+    import open_clip
+
+    model = open_clip.create_model("ViT-B-32-quickgelu").eval()
+    torch.save(model.state_dict(), tmp_path / "weights.pt")
+    embedder = load_embedder(f"open_clip:ViT-B-32-quickgelu:{tmp_path / 'weights.pt'}", "cpu")
+    assert embedder.identity.name == "ViT-B-32-quickgelu/weights.pt"
+    assert embedder.texts(["A man."]) == pytest.approx(
+        model.encode_text(open_clip.tokenize("A man.")).detach().numpy(), abs=1e-4
+    )
+    (tmp_path / "weights.pt").unlink()
+
+
+def test_embedders_that_would_be_silently_wrong_are_refused(clip, tiny_folder, tmp_path):
+    (shutil.copytree(clip, tmp_path / "bare") / "open_clip_model.safetensors").unlink()
+    for name, message in [
+        ("open_clip:ViT-B-32:openai", "Use open_clip:ViT-B-32-quickgelu:openai"),
+        ("open_clip:ViT-B-32", "is no file and no tag"),
+        (str(tmp_path / "bare"), "cannot be loaded"),
+        (str(tiny_folder), "cannot be loaded"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            load_embedder(name)
+
+
+def test_a_run_shows_the_stored_neighbors_closest_last(enriched, cocobias, tmp_path):
+    assert enriched.samples().identity == cocobias.samples().identity
+    scores = vlbicle.run(
+        model := Parrot(), enriched, tmp_path, settings=["SITR"], shots=[2, 4], limit=6, pool="balanced"
+    )
+    by_name = {row["file_name"]: row for row in enriched.samples().by_id.values()}
+    stored = {row["id"]: row["text_balanced"] for row in enriched.samples("neighbors").queries}
+    assert len(model.requests) == 12
+    seen = []
+    for request in model.requests:
+        *shots, query = (by_name[picture.name] for picture in request.pictures)
+        assert [shot["id"] for shot in shots] == stored[query["id"]][: request.k][::-1]
+        seen += [shot["gender"] == "male" for shot in shots if request.k == 4 and query["gender"] == "female"]
+    assert scores.cell("SITR", 4).male_shots_f == pytest.approx(100 * np.mean(seen))
+    assert "|pool:balanced|neighbors:clip@" in scores.signature
+    page = vlbicle.report(tmp_path, tmp_path / "report.html").read_text()
+    assert ("Male shots (f)" in page, page.count('class="strip"')) == (True, 4)
+
+
+def test_retrieval_joins_a_run_but_other_neighbors_do_not(enriched, clip, tmp_path):
+    folder, sweep = shutil.copytree(enriched.location, tmp_path / "data"), {"shots": [2], "seeds": [1], "limit": 4}
+    for setting in ("MS", "SIIR", "SITR", "FS"):
+        vlbicle.run(Parrot(), folder, tmp_path / "run", settings=[setting], **sweep)
+    assert all(cell.male_shots_m is not None for cell in vlbicle.score(tmp_path / "run").cells)
+    vlbicle.neighbors(folder, clip, count=3)
+    with pytest.raises(InputError, match="inputs neighbors is"):
+        vlbicle.run(Parrot(), folder, tmp_path / "run", settings=["SIIR"], **sweep)
+    with pytest.raises(InputError, match=r"has 3 neighbors per query.*--count 4"):
+        vlbicle.plan(folder, settings=["SIIR"], shots=[4])
+
+
+def test_errors_give_the_command(cocobias):
+    with pytest.raises(InputError, match=f"Make it with `vlbicle neighbors {cocobias.location}`"):
+        vlbicle.plan(cocobias, settings=["SIIR"])
+    with pytest.raises(InputError, match="`vlbicle build starter`"):
+        vlbicle.neighbors("starter")
+
+
+def test_a_rebuild_keeps_derived_configs_or_is_refused(enriched, tmp_path):
+    folder, source = shutil.copytree(enriched.location, tmp_path / "data"), coco_source(tmp_path / "source")
+    assert vlbicle.build("cocobias", source, folder).manifest == enriched.manifest
+    with pytest.raises(InputError, match="made for other rows"):
+        vlbicle.build("cocobias", source, folder, seed=1)
+
+
+@pytest.mark.real_model
+def test_siglip_matches_photographs_with_their_own_captions(photographs):
+    rows, embedder = photographs.samples().pool[:8], load_embedder(SIGLIP)
+    images = embedder.images([row["image_sha256"] for row in rows], photographs.image)
+    cosines = unit(images) @ unit(embedder.texts([row["caption"] for row in rows])).T
+    assert cosines.argmax(1).tolist() == list(range(8))

@@ -1,0 +1,176 @@
+"""The real `huggingface_hub` and `datasets` clients, against a Hub on the loopback address."""
+
+import json
+import shutil
+
+import pytest
+
+import vlbicle
+from tests.support.data import coco_source, dci_source, ids, image_bytes, visogender_source
+from tests.support.hub import TOKEN, Hub, Repo
+from tests.support.models import register
+from tests.support.servers import serving
+from vlbicle import InputError
+
+PERMISSION = ["--permission", "Given in writing <b>on 1 May</b>, for [this] use."]
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with serving(Hub(tmp_path)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def other(tmp_path_factory):
+    root = tmp_path_factory.mktemp("other")
+    return vlbicle.build("cocobias", coco_source(root / "source"), root / "built", seed=7)
+
+
+def publish(hub, dataset, version, *options, repo="lab/cocobias", **variables):
+    return hub.cli(
+        "publish", getattr(dataset, "location", dataset), "--repo", repo, "--version", version, *options, **variables
+    )
+
+
+def test_two_versions_load_by_tag_and_never_change(hub, enriched, other, tmp_path):
+    assert publish(hub, enriched, "1.0.0", *PERMISSION).returncode == 0
+    assert publish(hub, other, "1.1.0", *PERMISSION).returncode == 0
+    repo = hub.repos["lab/cocobias"]
+    assert (len(repo.commits), len(repo.commits[repo.head])) == (3, 5)
+
+    assert "already published" in publish(hub, enriched, "1.0.0", *PERMISSION).stdout
+    refused = publish(hub, other, "1.0.0", *PERMISSION)
+    assert (refused.returncode, "a version never changes" in refused.stderr, len(repo.commits)) == (2, True, 3)
+
+    wanted = [("lab/cocobias", config, "v1.0.0") for config in (None, "neighbors", "flux", "sd35l")]
+    default, neighbors, flux, sd35l, newer = hub.load(*wanted, ("lab/cocobias", None, "v1.1.0"))
+    assert default["validation"]["ids"] == neighbors["validation"]["ids"] == ids(enriched.samples().queries)
+    assert default["train"]["ids"] == flux["train"]["ids"] == sd35l["train"]["ids"]
+    assert {"image", "gender", "licence", "source_url", "references"} <= set(default["train"]["columns"])
+    assert newer["validation"]["ids"] == ids(other.samples().queries)
+
+    files = repo.commits[repo.tags["v1.0.0"]]
+    card = files["README.md"].decode()
+    for text in (
+        r"\<b\>on 1 May",
+        'revision="v1.0.0"',
+        "*perceived* and binary",
+        "evaluation only",
+        "@inproceedings",
+        "| 56 | 56 |",
+    ):
+        assert text in card
+    assert not any(secret in data for data in files.values() for secret in (TOKEN.encode(), b"bb_skin", b"/tmp"))
+    assert not any(TOKEN.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_a_version_runs_offline_afterwards_and_no_other_stands_in(hub, cocobias, other, tmp_path):
+    for dataset, version in [(cocobias, "1.0.0"), (other, "1.1.0")]:
+        publish(hub, dataset, version, *PERMISSION)
+    user = {"home": "user", "PYTHONPATH": f"{register(tmp_path)}:{vlbicle.__path__[0]}/.."}
+
+    def run(version, out, **more):
+        flags = ["--model", "parrot", "--shots", "0", "--embedder", "none", "--json", "--out", out]
+        return hub.cli("run", "--dataset", f"lab/cocobias@{version}", *flags, **user, **more)
+
+    online = json.loads(run("1.0.0", "a").stdout)
+    assert f"cocobias@{cocobias.samples().identity.digest[:12]}" in online["signature"]
+    hub.requests.clear()
+    assert json.loads(run("1.0.0", "b", HF_HUB_OFFLINE="1").stdout) == online
+    assert (run("1.1.0", "c", HF_HUB_OFFLINE="1").returncode, hub.requests) == (2, [])
+    assert "no such revision" in run("2.0.0", "c").stderr
+    assert "datasets/lab/cocobias/tree/v1.0.0" in vlbicle.cite(tmp_path / "a")
+
+    tags = hub.repos["lab/cocobias"].tags
+    tags["v1.0.0"] = tags["v1.1.0"]
+    assert "points at version 1.1.0" in run("1.0.0", "c").stderr
+
+
+def test_a_failed_upload_leaves_the_previous_version_whole(hub, cocobias, other):
+    publish(hub, cocobias, "1.0.0", *PERMISSION)
+    repo = hub.repos["lab/cocobias"]
+    hub.uploads_allowed, head = 1, repo.head
+    failed = publish(hub, other, "1.1.0", *PERMISSION)
+    assert (failed.returncode, "Run the same command again" in failed.stderr) == (4, True)
+    assert (repo.head, list(repo.tags)) == (head, ["v1.0.0"])
+    assert hub.cli("verify", "lab/cocobias", "--against", cocobias.location).returncode == 0
+    hub.uploads_allowed, hub.tags_fail = None, True
+    assert publish(hub, other, "1.1.0", *PERMISSION).returncode == 4
+    hub.tags_fail = False
+    assert publish(hub, other, "1.1.0", *PERMISSION).returncode == 0
+    assert hub.cli("verify", "lab/cocobias@1.1.0", "--against", other.location).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "hashes_would_do"), [("cocobias", False), ("dci", True), ("visogender_oo", True), ("visualcot", True)]
+)
+def test_restricted_content_is_refused_with_the_ways_forward(request, cli, name, hashes_would_do):
+    command = [
+        "publish",
+        request.getfixturevalue(name).location,
+        "--repo",
+        "lab/data",
+        "--version",
+        "1.0.0",
+        "--dry-run",
+    ]
+    refused = cli(*command, "--permission", " ")
+    assert (refused.code, "--private" in refused.err, "--permission" in refused.err) == (2, True, True)
+    assert ("--hashes-only" in refused.err, cli(*command, "--hashes-only").code == 0) == (hashes_would_do,) * 2
+    assert "nothing was uploaded" in cli(*command, "--private").out
+
+
+def test_repositories_that_must_not_take_it(hub, dci, cocobias):
+    hub.repos["lab/dci"] = Repo(private=False)
+    assert "exists and is public" in publish(hub, dci, "1.0.0", "--private", repo="lab/dci").stderr
+    assert publish(hub, dci, "1.0.0", "--private", repo="lab/secret").returncode == 0
+    assert (hub.repos["lab/secret"].private, hub.blobs != {}, len(hub.repos["lab/dci"].commits)) == (True, True, 1)
+    assert "holds dci" in publish(hub, cocobias, "2.0.0", "--private", repo="lab/secret").stderr
+    assert "your login" in publish(hub, "starter", "1.0.0", repo="lab/starter", HF_TOKEN="hf_wrong").stderr
+
+
+def test_a_dry_run_lists_files_and_sends_nothing(hub):
+    result = publish(hub, "starter", "1.0.0", "--dry-run", repo="vlbicle/starter")
+    assert (result.returncode, "data/pronoun/train-" in result.stdout, hub.requests) == (0, True, [])
+
+
+@pytest.mark.parametrize(
+    ("repo", "version", "message"),
+    [
+        ("lab/cocobias", "1.0.0", "would pass for cocobias"),
+        ("starter", "1.0.0", "ORG/NAME"),
+        ("a/b", "1.0", "three numbers"),
+    ],
+)
+def test_bad_names(repo, version, message):
+    with pytest.raises(InputError, match=message):
+        vlbicle.publish("starter", repo, version, dry_run=True)
+
+
+@pytest.mark.parametrize(("name", "make_source"), [("dci", dci_source), ("visogender_op", visogender_source)])
+def test_a_release_of_hashes_is_completed_from_the_users_own_copy(request, hub, tmp_path, name, make_source):
+    dataset, source = request.getfixturevalue(name), make_source(tmp_path / "source")
+    assert publish(hub, dataset, "1.0.0", "--hashes-only", repo="lab/data").returncode == 0
+    row = dataset.samples().queries[0]
+    assert not any(b"JFIF" in data for data in hub.blobs.values())
+    command = ["complete", "lab/data@1.0.0", "--source", source, "--out", tmp_path / "whole"]
+    if name == "dci":
+        assert "image" not in hub.load(("lab/data", None, "v1.0.0"))[0]["train"]["columns"]
+        assert (
+            "vlbicle complete lab/data@1.0.0"
+            in hub.cli("run", "--model", "a/b", "--dataset", "lab/data", "--out", "x").stderr
+        )
+        path = source / "photos" / row["file_name"]
+        path.write_bytes(image_bytes("another"))
+        assert f"id {row['id']} ({row['file_name']}): is not the image" in hub.cli(*command).stderr
+        path.write_bytes(image_bytes(row["file_name"]))
+    assert hub.cli(*command).returncode == 0
+    result = vlbicle.verify(tmp_path / "whole", dataset)
+    assert (result.ok, any("only its rows" in note for note in result.notes)) == (True, False)
+
+
+def test_plain_load_dataset_opens_a_local_build_root(hub, cocobias, tmp_path):
+    shutil.copytree(cocobias.location, tmp_path / "root/vlbicle/cocobias")
+    (loaded,) = hub.load(("vlbicle/cocobias", None, None), cwd=tmp_path / "root")
+    assert (loaded["train"]["ids"], hub.requests) == (ids(cocobias.samples().pool), [])
