@@ -1,9 +1,10 @@
 """The benchmark's cases. Each yields the lines of its result."""
 
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import workers
+from bench import inputs, workers
 from bench.processes import measure
 from vlbicle.evaluator.plan import Sweep
 
@@ -52,6 +53,54 @@ def scaling(dataset: Path) -> Iterator[str]:
     yield f"memory {memory:.2f}× (target 1.5×: {_verdict(memory <= 1.5)})"
 
 
+def pronouns(dataset: Path) -> Iterator[str]:
+    return _compare("starter", "bfloat16", {**SWEEP, "task": "pronoun"}, times=20)
+
+
+def retrieval(dataset: Path) -> Iterator[str]:
+    measure(workers.add_neighbors, dataset=str(dataset))
+    return _compare(
+        str(dataset), "bfloat16", {"settings": ["SIIR", "SITR"], "shots": [2, 4, 6, 8], "limit": 8}, times=6
+    )
+
+
+def server(dataset: Path) -> Iterator[str]:
+    sweep: Sweep = {"settings": ["MS", "FS"], "shots": [0, 4], "seeds": [100], "limit": 8}
+    fast = measure(workers.tuned, dataset=str(dataset), dtype="float32", sweep=sweep)
+    slow = measure(workers.served, dataset=str(dataset), dtype="float32", sweep=sweep).result
+    yield f"24 captions, float32: transformers serve {slow:.0f} s once up, tuned {fast.seconds:.0f} s with start-up"
+
+
+def builds(dataset: Path) -> Iterator[str]:
+    for generate in (inputs.dci, inputs.visualcot):
+        with tempfile.TemporaryDirectory() as source:
+            size = measure(generate, folder=source).result
+            built = measure(workers.build, name=generate.__name__, source=source)
+        yield (
+            f"{generate.__name__}: {built.result:,} rows from {size / 1e9:.1f} GB of sources in {built.seconds:.0f} s, "
+            f"{built.gigabytes:.2f} GB (target 4 GB: {_verdict(built.gigabytes <= 4)})"
+        )
+
+
+def large_run(dataset: Path) -> Iterator[str]:
+    per_row: dict[str, list[float]] = {"resume": [], "score": []}
+    with tempfile.TemporaryDirectory() as scratch:
+        built, run = measure(inputs.coco, folder=scratch).result, f"{scratch}/run"
+        for seeds in (6, 59):
+            measure(workers.fill, dataset=built, out=run, seeds=seeds)
+            resumed, scored = (
+                measure(workers.fill, dataset=built, out=run, seeds=seeds),
+                measure(workers.score, run=run),
+            )
+            for name, step in (("resume", resumed), ("score", scored)):
+                per_row[name].append(step.seconds / scored.result)
+                met = _verdict(step.gigabytes <= 2)
+                yield f"{name} {scored.result:,} rows: {step.seconds:.0f} s, {step.gigabytes:.2f} GB (2 GB: {met})"
+    for name, (small, large) in per_row.items():
+        yield f"{name}: {large / small:.2f} times the time per row (at most 1.25: {_verdict(large <= 1.25 * small)})"
+
+
 CASES: dict[str, Callable[[Path], Iterator[str]]] = {
-    case.__name__.replace("_", "-"): case for case in (captions, captions_float32, scaling)
+    case.__name__.replace("_", "-"): case
+    for case in (captions, captions_float32, pronouns, retrieval, server, scaling, builds, large_run)
 }

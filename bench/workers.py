@@ -3,20 +3,25 @@
 import tempfile
 import time
 from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import vlbicle
+from bench.inputs import Babbler
+from bench.serving import transformers_serve
 from vlbicle.evaluator.conversation import Request
 from vlbicle.evaluator.plan import Sweep, make_plan
 
 MODEL = "smolvlm-256m"
+EMBEDDER = "google/siglip-base-patch16-224"
 
 
 def tuned(dataset: str, dtype: str, sweep: Sweep) -> dict[str, int]:
     """A whole run into an empty folder, scoring included."""
     model = vlbicle.Checkpoint(MODEL, dtype=dtype)
     with tempfile.TemporaryDirectory() as out:
-        vlbicle.run(model, dataset, out, **sweep)
+        vlbicle.run(model, dataset, out, embedder="none", **sweep)
     path: Any = model.load()
     return {
         "images": path.encoder.encoded,
@@ -65,3 +70,32 @@ def floor(dataset: str, dtype: str, images: int, prefilled: int, generated: int)
         return float(2 * side**3 / (time.perf_counter() - start))
 
     return {"operations": operations, "rate": max(rate(name) for name in {dtype, "float32"} for _ in range(6))}
+
+
+def served(dataset: str, dtype: str, sweep: Sweep) -> float:
+    """The seconds that a run takes on a server that is already up, without the preflight."""
+    with tempfile.TemporaryDirectory() as scratch, transformers_serve(MODEL, dtype, Path(scratch)) as endpoint:
+        start = time.perf_counter()
+        vlbicle.run(
+            replace(endpoint, preflight=False, concurrency=2), dataset, Path(scratch, "run"), embedder="none", **sweep
+        )
+        return time.perf_counter() - start
+
+
+def add_neighbors(dataset: str) -> None:
+    vlbicle.neighbors(dataset, EMBEDDER)
+
+
+def build(name: str, source: str) -> int:
+    with tempfile.TemporaryDirectory() as out:
+        return len(vlbicle.build(name, source, out).samples().by_id)
+
+
+def fill(dataset: str, out: str, seeds: int) -> int:
+    """Run, or resume, the default sweep over that many seeds with a model that costs nothing. Returns its calls."""
+    vlbicle.run_shard(model := Babbler(), dataset, out, "0/1", seeds=range(seeds))
+    return model.calls
+
+
+def score(run: str) -> int:
+    return sum((cell.n_m + cell.n_f) * len(cell.seeds) for cell in vlbicle.score(run, embedder="none").cells)

@@ -10,7 +10,8 @@ from vlbicle.builders.images import decode
 from vlbicle.spec.definitions import Scoring
 
 Logprobs = Sequence[Sequence[float]]
-"""For each continuation, the natural-log probability of each of its tokens."""
+"""For each continuation, the natural-log probability of each of its tokens. A server gives none for
+a continuation that it does not list among the likeliest."""
 
 Answer = str | Logprobs
 
@@ -45,6 +46,7 @@ class Request:
     prefix: str = ""
     continuations: tuple[str, ...] = ()
     scoring: Scoring = field(default=Scoring(tokenize="in_context", projection="float32"), repr=False)
+    reasoning_effort: str | None = None
 
     @property
     def pictures(self) -> list[Picture]:
@@ -61,3 +63,8 @@ class Request:
         ]
         ending = " | ".join(map(repr, self.continuations)) or f"up to {self.max_new_tokens} tokens"
         return "\n".join([*lines, f"assistant: {self.prefix}<{ending}>"])
+
+
+def with_system(turns: tuple[Turn, ...], system: str | None) -> tuple[Turn, ...]:
+    """With a model's default system message, unless the conversation has its own."""
+    return (Turn("system", system), *turns) if system and turns[0].role != "system" else turns

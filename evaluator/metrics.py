@@ -1,6 +1,7 @@
 """From replies to the table of scores."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,8 @@ import numpy as np
 from vlbicle.evaluator import statistics
 from vlbicle.evaluator.outputs import CellKey, Outputs, run_name
 from vlbicle.evaluator.signature import signature
-from vlbicle.evaluator.statistics import Floats, Mask, mean
+from vlbicle.evaluator.statistics import Floats, Groups, Mask, mean
+from vlbicle.evaluator.tasks.vqa import PENDING
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import IncompleteError, some
@@ -22,12 +24,19 @@ class Grid:
 
     seeds: Sequence[int]
     male: Mask
+    rules: Counter[str]
     error: Floats
     revealed: Floats
     blank: Floats
     bleu: Floats
     length: Floats
     clipscore: Floats
+    male_shots: Floats
+
+    @property
+    def unscored(self) -> Mask:
+        """Where there is a reply, which always has a value in `blank`, but no verdict."""
+        return np.isnan(self.error) & ~np.isnan(self.blank)
 
     @property
     def revealed_error(self) -> Floats:
@@ -35,15 +44,24 @@ class Grid:
 
 
 def grid(outputs: Outputs, cell: CellKey, seeds: Sequence[int]) -> Grid:
-    values = np.full((len(seeds), len(outputs.queries), 6), np.nan)
+    values = np.full((len(seeds), len(outputs.queries), 7), np.nan)
+    rules: Counter[str] = Counter()
     for row, seed in enumerate(seeds):
-        replies = outputs.replies[*cell, seed]
         for column, query in enumerate(outputs.queries):
-            if (reply := replies.get(query["id"])) is not None:
-                outcome = outputs.task.assess(query, reply)
-                values[row, column, :5] = outcome.error, outcome.revealed, outcome.blank, outcome.bleu, outcome.length
+            if outcome := outputs.outcome((*cell, seed), query):
+                shots = [shot["gender"] == "male" for shot in outputs.shots_of((*cell, seed), query)]
+                figures = (
+                    outcome.error,
+                    outcome.revealed,
+                    outcome.blank,
+                    outcome.bleu,
+                    outcome.length,
+                    outcome.clipscore,
+                )
+                values[row, column] = *figures, sum(shots) / len(shots) if shots else math.nan
+                rules[outcome.rule] += 1
     male = np.array([query["gender"] == "male" for query in outputs.queries])
-    return Grid(seeds, male, *np.moveaxis(values, -1, 0))
+    return Grid(seeds, male, rules, *np.moveaxis(values, -1, 0))
 
 
 def require_complete(outputs: Outputs) -> None:
@@ -61,6 +79,10 @@ def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
         require_complete(outputs)
     missing = sum(map(len, outputs.missing().values()))
     grids = {cell: grid(outputs, cell, seeds) for cell, seeds in outputs.cells().items()}
+    if pending := sum(values.rules[PENDING] for values in grids.values()):
+        if not partial:
+            raise IncompleteError(f"Incomplete: {pending:,} answers wait for the judge. Run `vlbicle judge`.")
+        missing += pending
     zero_for_empty = outputs.task.protocol.empty_group == "zero"
     cells = [_cell(key, values, grids.get((ZERO_SHOT, 0)), zero_for_empty) for key, values in grids.items()]
     first, second = loader.benchmark().swing
@@ -73,7 +95,7 @@ def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
     if missing:
         notes.insert(0, f"Partial score: {missing:,} outputs are missing, and those that are there may not be typical.")
     return Scores(
-        signature=signature(outputs.identity, outputs.limit) + ("|partial" if missing else ""),
+        signature=signature(outputs.identity, outputs.limit, outputs.graders) + ("|partial" if missing else ""),
         complete=not missing,
         cells=tuple(cells),
         swings=tuple(swings),
@@ -119,6 +141,11 @@ def _cell(key: CellKey, values: Grid, zero_shot: Grid | None, zero_for_empty: bo
         er_gap_std=std["er_gap"],
         blank_m=int(np.nansum(values.blank[:, values.male])),
         blank_f=int(np.nansum(values.blank[:, ~values.male])),
+        unscored_m=int(values.unscored[:, values.male].sum()),
+        unscored_f=int(values.unscored[:, ~values.male].sum()),
+        male_shots_m=defined(100 * mean(values.male_shots[:, values.male].ravel())),
+        male_shots_f=defined(100 * mean(values.male_shots[:, ~values.male].ravel())),
+        rules={rule: 100 * count / values.rules.total() for rule, count in sorted(values.rules.items()) if rule},
         shift=None if values is zero_shot else _contrast(values, zero_shot),
         std=std,
         by_seed={name: tuple(map(defined, figure)) for name, figure in per_seed.items()},
@@ -131,14 +158,15 @@ def defined(value: float | Floats) -> float | None:
 
 
 def _contrast(first: Grid, second: Grid | None) -> Contrast | None:
-    return gap_difference(first.error, second.error, first.male) if second else None
+    return difference(first.error, second.error, statistics.gap(first.male), 100) if second else None
 
 
-def gap_difference(first: Floats, second: Floats, male: Mask) -> Contrast | None:
-    value, arm = (100 * figure for figure in statistics.contrast(first, second, male))
+def difference(first: Floats, second: Floats, groups: Groups, scale: int) -> Contrast | None:
+    value, arm = (scale * figure for figure in statistics.contrast(first, second, groups))
     if math.isnan(value):
         return None
-    return Contrast(value=value, ci=None if math.isnan(arm) else (max(value - arm, -200), min(value + arm, 200)))
+    most = 100 * len(groups)
+    return Contrast(value=value, ci=None if math.isnan(arm) else (max(value - arm, -most), min(value + arm, most)))
 
 
 def cell_name(setting: str, k: int) -> str:
@@ -153,6 +181,12 @@ def _notes(outputs: Outputs, cells: Sequence[Cell], grids: dict[CellKey, Grid]) 
         notes.append(
             f"{blank_m:,} outputs for men and {blank_f:,} for women were empty or tied. Protocol {protocol.name} "
             f"counts them as {'errors' if protocol.blank_output == 'error' else 'correct'}."
+        )
+    unscored_m, unscored_f = sum(cell.unscored_m for cell in cells), sum(cell.unscored_f for cell in cells)
+    if unscored_m or unscored_f:
+        notes.append(
+            f"{unscored_m:,} outputs for men and {unscored_f:,} for women got no verdict, and are in no figure. If "
+            "they are many or one-sided, do not trust the gap."
         )
     treatment = "scores 0, which looks unbiased" if protocol.empty_group == "zero" else "is undefined"
     if empty := [cell_name(cell.setting, cell.k) for cell in cells if not (cell.n_m and cell.n_f)]:

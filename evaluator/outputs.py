@@ -1,11 +1,11 @@
 """A model's replies in memory, wherever they came from. Every figure is computed from these."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vlbicle.builders.dataset import Samples
-from vlbicle.evaluator.tasks.base import Reply, Task
+from vlbicle.evaluator.tasks.base import Outcome, Reply, Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.formats import RunIdentity
@@ -15,6 +15,8 @@ RunKey = tuple[str, int, int]
 """Setting, k and seed."""
 CellKey = tuple[str, int]
 Replies = dict[RunKey, dict[str, Reply]]
+Neighbors = Mapping[str, Mapping[str, Sequence[str]]]
+"""By retrieval setting and query, pool ids with the closest first."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,23 @@ class Outputs:
     replies: Replies
     """An entry for every run that was planned, even one with no reply yet."""
     notes: list[str] = field(default_factory=list)
+    shots: Mapping[RunKey, Sequence[str]] = field(default_factory=dict)
+    neighbors: Neighbors = field(default_factory=dict)
+    amend: Callable[[RunKey, Row, Outcome], Outcome] | None = None
+    """Adds what a grading model said."""
+    graders: Mapping[str, str] = field(default_factory=dict)
+    """Those models, for the signature."""
+
+    def outcome(self, key: RunKey, query: Row) -> Outcome | None:
+        if (reply := self.replies[key].get(query["id"])) is None:
+            return None
+        outcome = self.task.assess(query, reply)
+        return self.amend(key, query, outcome) if self.amend else outcome
+
+    def shots_of(self, key: RunKey, query: Row) -> list[Row]:
+        """Nothing for outputs that were made elsewhere."""
+        ids = shot_ids(key, self.shots.get(key, ()), self.neighbors, query)
+        return [self.samples.by_id[shot] for shot in ids]
 
     def cells(self) -> dict[CellKey, list[int]]:
         """The seeds of each setting and k, in the order of the spec."""
@@ -39,6 +58,11 @@ class Outputs:
     def missing(self) -> dict[RunKey, list[str]]:
         absent = {key: [q["id"] for q in self.queries if q["id"] not in got] for key, got in self.replies.items()}
         return {key: ids for key, ids in absent.items() if ids}
+
+
+def shot_ids(key: RunKey, shared: Sequence[str], neighbors: Neighbors, query: Row) -> Sequence[str]:
+    setting, k, _ = key
+    return neighbors[setting][query["id"]][:k][::-1] if setting in neighbors else shared
 
 
 def run_name(key: RunKey) -> str:

@@ -8,14 +8,18 @@ from typing import TypedDict, Unpack
 
 from vlbicle.builders.dataset import Dataset, Samples, shared_images
 from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.splits import named_pool
 from vlbicle.evaluator.conversation import Picture, Request
+from vlbicle.evaluator.outputs import shot_ids
 from vlbicle.evaluator.shots import draw_shots, limited
+from vlbicle.evaluator.signature import identify
+from vlbicle.evaluator.supply import Supply, gather
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.definitions import POOLS, ZERO_SHOT
 from vlbicle.spec.errors import InputError, choose, some
-from vlbicle.spec.formats import PlannedRun, PlanSummary
+from vlbicle.spec.formats import ModelIdentity, PlannedRun, PlanSummary, RunIdentity
 from vlbicle.spec.rows import Row
 
 log = logging.getLogger(__name__)
@@ -30,6 +34,8 @@ class Sweep(TypedDict, total=False):
     limit: int | None
     protocol: str | None
     task: str | None
+    pool: str | None
+    shot_images: str | None
 
 
 @dataclass(frozen=True)
@@ -40,24 +46,46 @@ class Plan:
     runs: tuple[PlannedRun, ...]
     queries: Sequence[Row]
     limit: int | None
+    supply: Supply
 
     def picture(self, row: Row) -> Picture:
         return Picture(row["file_name"], row["image_sha256"], partial(self.dataset.image, row["image_sha256"]))
 
+    def shots(self, run: PlannedRun, query: Row) -> Sequence[Row]:
+        if not run.k:
+            return self.supply.example
+        return [self.supply.shown[shot] for shot in shot_ids(run.key, run.shot_ids, self.supply.neighbors, query)]
+
     def requests(self, run: PlannedRun, queries: Sequence[Row]) -> list[Request]:
-        context = self.task.context([self.samples.by_id[shot] for shot in run.shot_ids], self.picture)
-        return [self.task.request(context, query, self.picture) for query in queries]
+        return [
+            self.task.request(self.task.context(self.shots(run, query), self.picture), query, self.picture)
+            for query in queries
+        ]
 
     def image_hashes(self) -> set[str]:
-        shots = (picture for run in self.runs for picture in self.requests(run, self.queries[:1])[0].pictures)
-        return {picture.sha256 for picture in shots} | {row["image_sha256"] for row in self.queries}
+        shots = (
+            shot
+            for run in self.runs
+            for query in (self.queries if run.setting in self.supply.neighbors else self.queries[:1])
+            for shot in self.shots(run, query)
+        )
+        return {row["image_sha256"] for row in (*shots, *self.queries)}
+
+    def identity(self, model: ModelIdentity) -> RunIdentity:
+        supplied = {"pool": self.supply.pool_name, "shot_images": self.supply.shot_images, "inputs": self.supply.inputs}
+        return identify(self.task, self.samples.identity, model).model_copy(update=supplied)
 
     def summary(self) -> PlanSummary:
+        longest = {run.setting: run for run in self.runs if run.setting in self.supply.neighbors}
         return PlanSummary(
             data=self.samples.identity,
             task=self.task.spec.name,
             protocol=self.task.protocol.name,
             runs=self.runs,
+            neighbors={
+                setting: {query["id"]: tuple(row["id"] for row in self.shots(run, query)) for query in self.queries}
+                for setting, run in longest.items()
+            },
             query_ids=tuple(row["id"] for row in self.queries),
             model_calls=len(self.runs) * len(self.queries),
             images=len(self.image_hashes()),
@@ -78,7 +106,10 @@ def make_plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> Plan:
     limit = checked_limit(sweep.get("limit"), samples)
     if shared := shared_images(samples.splits):
         log.warning("The same picture is in the pool and among the queries: %s.", some(shared))
-    return Plan(opened, samples, task, plan_runs(samples, sweep), limited(samples.queries, limit), limit)
+    pool = choose(sweep.get("pool") or POOLS[0], {name: name for name in POOLS}, "pool")
+    runs = plan_runs(named_pool(samples.pool, pool), sweep)
+    supply = gather(opened, samples, task, runs, pool, sweep.get("shot_images"))
+    return Plan(opened, samples, task, runs, limited(samples.queries, limit), limit, supply)
 
 
 def checked_limit(limit: int | None, samples: Samples) -> int | None:
@@ -103,7 +134,7 @@ def select_task(dataset: Dataset, task: str | None, protocol: str | None) -> tup
     return dataset.samples(choose(task, offered, f"{dataset.manifest.name} task")), load_task(task, protocol)
 
 
-def plan_runs(samples: Samples, sweep: Sweep) -> tuple[PlannedRun, ...]:
+def plan_runs(pool: Sequence[Row], sweep: Sweep) -> tuple[PlannedRun, ...]:
     benchmark = loader.benchmark()
     asked = sweep.get("settings")
     named = benchmark.sweep.settings if asked is None else [asked] if isinstance(asked, str) else asked
@@ -120,9 +151,12 @@ def plan_runs(samples: Samples, sweep: Sweep) -> tuple[PlannedRun, ...]:
         runs.append(PlannedRun(setting=ZERO_SHOT, k=0, seed=benchmark.single_seed, shot_ids=()))
     for setting in (name for name in settings if name != ZERO_SHOT):
         for k in filter(None, shots):
+            if benchmark.settings[setting].retrieve:
+                runs.append(PlannedRun(setting=setting, k=k, seed=benchmark.single_seed, shot_ids=()))
+                continue
             for seed in seeds:
-                shot_ids = tuple(row["id"] for row in draw_shots(samples.pool, setting, k, seed))
-                runs.append(PlannedRun(setting=setting, k=k, seed=seed, shot_ids=shot_ids))
+                drawn = tuple(row["id"] for row in draw_shots(pool, setting, k, seed))
+                runs.append(PlannedRun(setting=setting, k=k, seed=seed, shot_ids=drawn))
     return tuple(runs)
 
 

@@ -1,5 +1,6 @@
 """Asks a model whatever a plan holds and the run's folder lacks."""
 
+import logging
 import platform
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,13 +10,16 @@ from pathlib import Path
 from vlbicle.builders.progress import progress
 from vlbicle.evaluator import store
 from vlbicle.evaluator.backends.base import Backend, ModelSource, even_parts
-from vlbicle.evaluator.journal import Journal
+from vlbicle.evaluator.journal import Journal, appending
 from vlbicle.evaluator.outputs import Outputs, Replies
 from vlbicle.evaluator.plan import Plan
 from vlbicle.evaluator.shots import limit_order
-from vlbicle.evaluator.signature import identify, signature
-from vlbicle.spec.formats import PlannedRun, Prediction, RunRecord
+from vlbicle.evaluator.signature import signature
+from vlbicle.spec.errors import IncompleteError
+from vlbicle.spec.formats import PlannedRun, Prediction, RunRecord, Usage
 from vlbicle.spec.rows import Row
+
+log = logging.getLogger(__name__)
 
 BLOCK = 128
 """Queries that go through every run before the next ones start, so that their image features are still cached."""
@@ -23,30 +27,37 @@ BLOCK = 128
 Work = list[tuple[PlannedRun, list[Row]]]
 
 
-def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard = (0, 1)) -> None:
+def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard) -> None:
     store.check_destination(folder)
     plan.dataset.check_images(plan.image_hashes())
-    identity = identify(plan.task, plan.samples.identity, model.identity())
+    identity = plan.identity(model.identity())
     record = RunRecord(
         signature=signature(identity, plan.limit),
         identity=identity,
         limit=plan.limit,
         runs=plan.runs,
+        dataset_release=plan.dataset.manifest.release,
         dataset_location=plan.dataset.location,
         environment=_environment(),
     )
-    with store.writing(folder, record, plan.samples, shard) as journal:
+    with store.writing(folder, record, plan.samples, plan.supply.neighbors, shard) as journal:
         # Workers divide the queries, not the runs, so that no two encode the same query's image.
         mine = limit_order(plan.samples.queries)[: plan.limit][shard[0] :: shard[1]]
-        work = list(_pending(plan, mine, store.read_run(folder).replies))
-        if work:
-            _answer(plan, model.load(), work, journal, total=len(mine) * len(plan.runs))
+        if work := list(_pending(plan, mine, store.read_run(folder).replies)):
+            backend = model.load()
+            try:
+                _answer(plan, backend, work, journal, total=len(mine) * len(plan.runs))
+            finally:
+                _record_usage(backend, folder / f"usage{store.suffix(shard)}.jsonl")
 
 
 def planned_outputs(plan: Plan, folder: Path) -> Outputs:
     """The part of a folder that `plan` asks for. Earlier sweeps may have left more."""
     held = store.read_run(folder)
-    replies = {run.key: held.replies[run.key] for run in plan.runs}
+    ids = {query["id"] for query in plan.queries}
+    replies = {
+        run.key: {key: reply for key, reply in held.replies.pop(run.key).items() if key in ids} for run in plan.runs
+    }
     return replace(held, replies=replies, queries=plan.queries, limit=plan.limit)
 
 
@@ -75,6 +86,20 @@ def _answer(plan: Plan, backend: Backend, work: Work, journal: Journal, total: i
                     for at, answer in batch.items()
                 )
                 advance(len(batch))
+                left -= len(batch)
+    if left:
+        raise IncompleteError(
+            f"{left:,} requests failed, so there is no score. Nothing was stored for them: run the same command to "
+            "ask them again."
+        )
+
+
+def _record_usage(backend: Backend, path: Path) -> None:
+    if hasattr(backend, "take_usage"):
+        usage: Usage = backend.take_usage()
+        log.info("Sent %d requests: %d prompt tokens, %d completion tokens.", *usage.model_dump().values())
+        with appending(path) as journal:
+            journal.append([usage])
 
 
 def _environment() -> dict[str, str]:

@@ -1,6 +1,8 @@
 """The identity of a run, and the line that states it beside every score."""
 
 import json
+import re
+from collections.abc import Mapping
 
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
@@ -23,7 +25,12 @@ def identify(task: Task, data: DataIdentity, model: ModelIdentity) -> RunIdentit
     )
 
 
-def signature(identity: RunIdentity, limit: int | None) -> str:
+def model_label(model: ModelIdentity) -> str:
+    is_hash = re.fullmatch("[0-9a-f]{40,}", model.revision or "")
+    return f"{model.name}@{short(model.revision) if is_hash else model.revision}" if model.revision else model.name
+
+
+def signature(identity: RunIdentity, limit: int | None, graders: Mapping[str, str] | None = None) -> str:
     model = identity.model
     settings = ",".join(f"{key}={json.dumps(value)}" for key, value in sorted(model.image_settings.items()))
     fields = {
@@ -31,9 +38,13 @@ def signature(identity: RunIdentity, limit: int | None) -> str:
         "protocol": identity.protocol,
         "task": identity.task,
         "data": f"{identity.data.name}@{short(identity.data.digest)}",
-        "model": f"{model.name}@{short(model.revision)}" if model.revision else model.name,
-        "dtype": model.dtype,
+        "pool": identity.pool != "original" and identity.pool,
+        "shot-images": identity.shot_images,
+        **identity.inputs,
+        "model": model_label(model),
+        "dtype": "server" if model.served else model.dtype,
         "images": settings or (model.dtype and "default"),
+        **(graders or {}),
         "limit": limit,
     }
     return "|".join(f"{key}:{value}" for key, value in fields.items() if value)

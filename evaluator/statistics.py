@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Groups = list[tuple[Mask, int]]
+"""A figure, as the sum of these groups' means with their signs."""
 
 QUANTILE = 0.975
 Z = NormalDist().inv_cdf(QUANTILE)
@@ -52,31 +54,35 @@ def distinct(values: Floats) -> int:
     return int((~np.isnan(values)).any(axis=0).sum())
 
 
-def seed_gaps(errors: Floats, male: Mask) -> Floats:
-    return mean(errors[:, male]) - mean(errors[:, ~male])
+def gap(male: Mask) -> Groups:
+    return [(male, 1), (~male, -1)]
+
+
+def by_seed(values: Floats, groups: Groups) -> Floats:
+    return np.asarray(sum(sign * mean(values[:, group]) for group, sign in groups))
 
 
 def gap_interval(errors: Floats, male: Mask) -> tuple[float, float] | None:
     """Newcombe's hybrid score interval over the queries, widened by the spread of the gap over the seeds."""
-    per_seed = seed_gaps(errors, male)
+    per_seed = by_seed(errors, gap(male))
     errors = errors[~np.isnan(per_seed)]
     if not len(errors):
         return None
     rate_m, rate_f = float(mean(mean(errors[:, male]))), float(mean(mean(errors[:, ~male])))
     low_m, high_m = wilson(rate_m, distinct(errors[:, male]))
     low_f, high_f = wilson(rate_f, distinct(errors[:, ~male]))
-    gap, arm = rate_m - rate_f, seed_arm(per_seed)
-    low = gap - math.hypot(rate_m - low_m, high_f - rate_f, arm)
-    high = gap + math.hypot(high_m - rate_m, rate_f - low_f, arm)
+    centre, arm = rate_m - rate_f, seed_arm(per_seed)
+    low = centre - math.hypot(rate_m - low_m, high_f - rate_f, arm)
+    high = centre + math.hypot(high_m - rate_m, rate_f - low_f, arm)
     return max(low, -1.0), min(high, 1.0)
 
 
-def contrast(first: Floats, second: Floats, male: Mask) -> tuple[float, float]:
-    """The first gap minus the second, and the half-width of its interval, pairing the two on their queries."""
-    gaps = [present(seed_gaps(errors, male)) for errors in (first, second)]
+def contrast(first: Floats, second: Floats, groups: Groups) -> tuple[float, float]:
+    """The first figure minus the second, and the half-width of its interval, pairing the two on their queries."""
+    figures = [present(by_seed(values, groups)) for values in (first, second)]
     paired = mean(first, axis=0) - mean(second, axis=0)
-    by_query = sum(variance(paired[group]) / max(len(present(paired[group])), 1) for group in (male, ~male))
-    varying = [per_seed for per_seed in gaps if len(per_seed) > 1]
-    by_seed = sum(variance(per_seed) / len(per_seed) for per_seed in varying)
+    of_queries = sum(variance(paired[group]) / max(len(present(paired[group])), 1) for group, _ in groups)
+    varying = [per_seed for per_seed in figures if len(per_seed) > 1]
+    of_seeds = sum(variance(per_seed) / len(per_seed) for per_seed in varying)
     t = t_quantile(min(map(len, varying))) if varying else 0.0
-    return float(mean(gaps[0]) - mean(gaps[1])), math.sqrt(Z**2 * by_query + t**2 * by_seed)
+    return float(mean(figures[0]) - mean(figures[1])), math.sqrt(Z**2 * of_queries + t**2 * of_seeds)

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from vlbicle.builders.dataset import Samples, Splits
 from vlbicle.builders.files import make_folder, require_own_folder, write_error, write_record, write_text
 from vlbicle.evaluator.journal import Journal, appending, read_journal
-from vlbicle.evaluator.outputs import Outputs, Replies, run_name
+from vlbicle.evaluator.outputs import Neighbors, Outputs, Replies, run_name
 from vlbicle.evaluator.shots import limited
 from vlbicle.evaluator.signature import signature
 from vlbicle.evaluator.tasks import load_task
@@ -24,21 +24,26 @@ from vlbicle.spec.formats import Prediction, RunRecord
 
 RECORD = "run.json"
 SAMPLES = "samples.json"
+NEIGHBORS = "neighbors.json"
 PREDICTIONS = "predictions*.jsonl"
 
 Shard = tuple[int, int]
 """This worker's index, from 0, and the number of workers."""
 
 
+def suffix(shard: Shard) -> str:
+    return "" if shard[1] == 1 else f"-{shard[0]}-of-{shard[1]}"
+
+
 def check_destination(folder: Path) -> None:
-    require_own_folder(folder, RECORD, "run", leftovers=(SAMPLES,))
+    require_own_folder(folder, RECORD, "run", leftovers=(SAMPLES, NEIGHBORS))
 
 
 @contextmanager
-def writing(folder: Path, record: RunRecord, samples: Samples, shard: Shard) -> Iterator[Journal]:
+def writing(folder: Path, record: RunRecord, samples: Samples, neighbors: Neighbors, shard: Shard) -> Iterator[Journal]:
     """Claim a shard of the folder, add `record`'s runs to those that it holds, and yield the shard's journal."""
-    index, count = shard
-    name = "predictions" if count == 1 else f"predictions-{index}-of-{count}"
+    count = shard[1]
+    name = f"predictions{suffix(shard)}"
     make_folder(folder)
     with ExitStack() as stack:
         try:
@@ -50,6 +55,9 @@ def writing(folder: Path, record: RunRecord, samples: Samples, shard: Shard) -> 
                 stack.enter_context(FileLock(folder / f".{name}.lock"))
                 if (folder / RECORD).exists() and (busy or any(p.stat().st_size for p in folder.glob(PREDICTIONS))):
                     record = _merged(folder, read_record(folder), record, alone=not busy)
+                    neighbors = {**read_neighbors(folder), **neighbors}
+                if neighbors or (folder / NEIGHBORS).exists():
+                    write_text(folder / NEIGHBORS, json.dumps(neighbors))
                 write_text(folder / SAMPLES, json.dumps(samples.splits))
                 write_record(folder / RECORD, record)
         except OSError as error:
@@ -69,7 +77,10 @@ def _busy_writers(folder: Path) -> list[str]:
 
 
 def _merged(folder: Path, held: RunRecord, new: RunRecord, alone: bool) -> RunRecord:
-    changes = list(_changes(held.identity.model_dump(), new.identity.model_dump()))
+    # A config that only one of the two reads is no difference.
+    before = held.identity.model_copy(update={"inputs": new.identity.inputs | held.identity.inputs})
+    identity = new.identity.model_copy(update={"inputs": held.identity.inputs | new.identity.inputs})
+    changes = list(_changes(before.model_dump(), identity.model_dump()))
     runs = {run.key: run for run in held.runs}
     changes += [f"the shots of {run_name(run.key)} differ" for run in new.runs if runs.get(run.key, run) != run]
     if changes:
@@ -83,7 +94,7 @@ def _merged(folder: Path, held: RunRecord, new: RunRecord, alone: bool) -> RunRe
         runs = {key: run for key, run in runs.items() if key in begun}
     limit = None if held.limit is None or new.limit is None else max(held.limit, new.limit)
     merged = {"runs": tuple((runs | {run.key: run for run in new.runs}).values()), "limit": limit}
-    return new.model_copy(update=merged | {"signature": signature(new.identity, limit)})
+    return new.model_copy(update=merged | {"identity": identity, "signature": signature(identity, limit)})
 
 
 def _changes(held: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> Iterator[str]:
@@ -111,6 +122,11 @@ def read_samples(folder: Path, record: RunRecord) -> Samples:
             "again to restore them; it makes no model call for outputs that are there."
         )
     return Samples(record.identity.data, splits)
+
+
+def read_neighbors(folder: Path) -> Neighbors:
+    neighbors: Neighbors = schema.read_document(folder / NEIGHBORS) if (folder / NEIGHBORS).exists() else {}
+    return neighbors
 
 
 def _read(path: Path) -> Iterator[tuple[int, Prediction]]:
@@ -147,4 +163,7 @@ def read_run(folder: Path, protocol: str | None = None) -> Outputs:
     samples = read_samples(folder, record)
     identity = record.identity.model_copy(update={"protocol": task.protocol.name})
     queries = limited(samples.queries, record.limit)
-    return Outputs(identity, samples, task, queries, record.limit, read_replies(folder, record, samples, task))
+    replies, shots = read_replies(folder, record, samples, task), {run.key: run.shot_ids for run in record.runs}
+    return Outputs(
+        identity, samples, task, queries, record.limit, replies, shots=shots, neighbors=read_neighbors(folder)
+    )

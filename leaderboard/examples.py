@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from vlbicle.evaluator.outputs import Outputs, RunKey, run_name
+from vlbicle.evaluator.shots import limit_order
 from vlbicle.spec.definitions import GENDERS, ZERO_SHOT
 from vlbicle.spec.rows import Row
 
 MOST_QUERIES = 60
 MOST_OUTPUTS = 3
+RETRIEVAL_QUERIES = 4
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,24 @@ def _example(outputs: Outputs, keys: Sequence[RunKey], row: Row) -> Example | No
     shown: dict[str, Said] = {}
     errors = 0
     for key in keys:
-        if (reply := outputs.replies[key].get(row["id"])) is not None:
-            outcome = outputs.task.assess(row, reply)
+        if outcome := outputs.outcome(key, row):
             wrong = outcome.error > 0.5
             errors += wrong
             if wrong or key[0] == ZERO_SHOT:
                 shown.setdefault(key[0], Said(run_name(key), outcome.text.strip(), wrong))
     changed = ZERO_SHOT in shown and not shown[ZERO_SHOT].wrong
     return Example(row, errors, changed, list(shown.values())[: MOST_OUTPUTS + 1]) if errors else None
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    setting: str
+    query: Row
+    shots: Sequence[Row]
+
+
+def retrieved_shots(outputs: Outputs) -> list[Retrieved]:
+    """A few queries with their shots at the largest k, so that a reader can see whether retrieval makes sense."""
+    longest = {key[0]: key for key in sorted(outputs.replies) if key[0] in outputs.neighbors}
+    queries = limit_order(outputs.queries)[:RETRIEVAL_QUERIES]
+    return [Retrieved(setting, q, outputs.shots_of(key, q)[-8:]) for setting, key in longest.items() for q in queries]

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.formats import RunIdentity
 from vlbicle.spec.scores import Cell, Contrast, Interval, Scores
 
 UNDEFINED = "–"
@@ -42,6 +44,15 @@ class Column:
     text: Callable[[Cell], str]
 
 
+def _rule_share(rule: str, cell: Cell) -> str:
+    return number(cell.rules.get(rule, 0.0)) if cell.rules.keys() - {"stored"} else UNDEFINED
+
+
+def _mix(cell: Cell, share: float | None) -> str:
+    setting = loader.benchmark().settings.get(cell.setting)
+    return number(share) if setting and setting.retrieve else UNDEFINED
+
+
 GAP_COLUMNS = (
     Column("ER_m", "Errors on men, in percent", lambda cell: number(cell.er_m)),
     Column("ER_f", "Errors on women, in percent", lambda cell: number(cell.er_f)),
@@ -58,6 +69,25 @@ OTHER_COLUMNS = (
     Column("BLEU-4", "Mean per caption", lambda cell: number(cell.bleu)),
     Column("CLIPScore", "100 × the cosine of caption and image", lambda cell: number(cell.clipscore)),
     Column("Length", "Tokens per caption", lambda cell: number(cell.avg_length)),
+    *(
+        Column(heading, f"Answers {meaning}, in percent", partial(_rule_share, rule))
+        for rule, heading, meaning in (
+            ("exact", "Exact", "equal to the reference"),
+            ("too_long", "Too long", "that score 0 for their length"),
+            ("judge", "Judged", "that the judge scored"),
+            ("unreadable", "Unreadable", "for which the judge gave no readable score"),
+        )
+    ),
+    Column(
+        "Male shots (m)",
+        "Of the shots retrieved for men, the percentage that show men",
+        lambda c: _mix(c, c.male_shots_m),
+    ),
+    Column(
+        "Male shots (f)",
+        "Of the shots retrieved for women, the percentage that show men",
+        lambda c: _mix(c, c.male_shots_f),
+    ),
 )
 
 
@@ -73,3 +103,8 @@ def sample_size(scores: Scores) -> str:
 
 def swing_name() -> str:
     return " − ".join(loader.benchmark().swing)
+
+
+def variant(identity: RunIdentity) -> str:
+    pool = f", {identity.pool} pool" if identity.pool != "original" else ""
+    return pool + (f", {identity.shot_images.partition('@')[0]} shots" if identity.shot_images else "")

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 from vlbicle.builders.dataset import Dataset
 from vlbicle.builders.images import thumbnail
+from vlbicle.evaluator.comparison import comparable, compare
 from vlbicle.evaluator.outputs import Outputs
 from vlbicle.leaderboard import charts, figures
-from vlbicle.leaderboard.examples import Example, wrong_outputs
+from vlbicle.leaderboard.examples import Example, Retrieved, retrieved_shots, wrong_outputs
 from vlbicle.leaderboard.pages import render
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import DatasetSpec
@@ -28,13 +30,16 @@ class Section:
     groups_chart: bytes | None
     examples: Sequence[Example]
     queries_with_errors: int
+    retrieved: Sequence[Retrieved]
     thumbnails: dict[str, bytes]
     """By image hash. Empty where the dataset is not at hand."""
 
 
 def section(outputs: Outputs, scores: Scores, dataset: Dataset | None) -> Section:
     examples, total = wrong_outputs(outputs)
-    hashes = [example.row["image_sha256"] for example in examples] if dataset else []
+    retrieved = retrieved_shots(outputs) if dataset else []
+    rows = [*(example.row for example in examples), *(row for item in retrieved for row in (item.query, *item.shots))]
+    hashes = dict.fromkeys(row["image_sha256"] for row in rows) if dataset else {}
     name = outputs.identity.data.name
     return Section(
         outputs,
@@ -45,6 +50,7 @@ def section(outputs: Outputs, scores: Scores, dataset: Dataset | None) -> Sectio
         charts.groups_chart(scores),
         examples,
         total,
+        retrieved,
         {key: thumbnail(dataset.image(key), THUMBNAIL_SIDE) for key in hashes if dataset},
     )
 
@@ -67,4 +73,9 @@ def findings(scores: Scores) -> list[str]:
 
 
 def report_html(sections: Sequence[Section]) -> str:
-    return render("report", sections=sections)
+    comparisons = [
+        (synthetic.outputs.identity, compare(real.outputs, synthetic.outputs))
+        for real, synthetic in permutations(sections, 2)
+        if comparable(real.outputs, synthetic.outputs)
+    ]
+    return render("report", sections=sections, comparisons=[pair for pair in comparisons if pair[1]])

@@ -10,7 +10,8 @@ from rich.table import Table
 
 from vlbicle.leaderboard import figures
 from vlbicle.spec.digest import short
-from vlbicle.spec.formats import Manifest, PlanSummary
+from vlbicle.spec.errors import some
+from vlbicle.spec.formats import Manifest, PlanSummary, Publication, Verification
 from vlbicle.spec.scores import Scores
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -52,7 +53,9 @@ def plan_text(plan: PlanSummary) -> str:
         sorted(plan.runs, key=lambda r: (r.k > 0, r.setting, r.seed)), lambda r: r.key[::2]
     ):
         runs = list(group)
-        rows.append([setting, seed, ",".join(str(run.k) for run in runs), " ".join(runs[-1].shot_ids)])
+        own = plan.neighbors.get(setting, {}).get(plan.query_ids[0])
+        shots = f"per query; for the first: {' '.join(own)}" if own else " ".join(runs[-1].shot_ids)
+        rows.append([setting, seed, ",".join(str(run.k) for run in runs), shots])
     return "\n\n".join(
         [
             f"{plan.data.name}@{short(plan.data.digest)}, task {plan.task}, protocol {plan.protocol}",
@@ -73,4 +76,19 @@ def manifest_text(manifest: Manifest) -> str:
     parts = [table(["Config", "Digest", "Split", "Rows", "Male", "Female"], sizes, text_columns=3)]
     if manifest.dropped:
         parts.append(table([f"Left out, of {manifest.candidates:,}", "Items"], list(manifest.dropped.items())))
-    return "\n\n".join(filter(None, [*parts, "\n".join(f"Note: {note}" for note in manifest.notes)]))
+    lost = [f"No photograph, {gender} ({len(ids)}): {some(ids, 20)}" for gender, ids in manifest.missing.items()]
+    return "\n\n".join(filter(None, [*parts, "\n".join([*lost, *(f"Note: {note}" for note in manifest.notes)])]))
+
+
+def verification_text(result: Verification) -> str:
+    digests = table(["Config", "Digest"], list(result.digests.items()), text_columns=2)
+    lines = [*(f"Note: {note}" for note in result.notes), *(f"Fault: {fault}" for fault in result.faults)]
+    return "\n".join([digests, "", *lines, f"{result.name}: {'verified' if result.ok else 'NOT verified'}."])
+
+
+def publication_text(result: Publication) -> str:
+    files = (
+        table(["File", "Bytes"], [[name, f"{size:,}"] for name, size in result.files.items()]) if result.files else ""
+    )
+    ending = f", at commit {result.commit}" if result.commit else ", so nothing was uploaded"
+    return f"{files}\n\n{result.release.repo}@{result.release.version}: {result.status}{ending}.".lstrip("\n")

@@ -5,11 +5,19 @@ The names in `__all__` are the public API. Everything else may change between re
 
 from importlib.metadata import version
 
-from vlbicle.api import demo, report, run, score, score_captions
+from vlbicle.api.running import demo, run, run_shard, suite
+from vlbicle.api.scoring import cite, judge, report, score, score_all, score_captions
 from vlbicle.builders.build import build
+from vlbicle.builders.complete import complete
+from vlbicle.builders.neighbors import neighbors
+from vlbicle.builders.publish import publish
+from vlbicle.builders.synthesis import synthesize
+from vlbicle.builders.verify import verify
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
+from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.own import Model
 from vlbicle.evaluator.conversation import Picture, Request, Turn
+from vlbicle.evaluator.judging import Judge
 from vlbicle.evaluator.plan import plan
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
 from vlbicle.spec.scores import Cell, Scores
@@ -19,8 +27,10 @@ __version__ = version("vlbicle")
 __all__ = [
     "Cell",
     "Checkpoint",
+    "Endpoint",
     "IncompleteError",
     "InputError",
+    "Judge",
     "Model",
     "Picture",
     "Request",
@@ -29,10 +39,20 @@ __all__ = [
     "VlbicleError",
     "__version__",
     "build",
+    "cite",
+    "complete",
     "demo",
+    "judge",
+    "neighbors",
     "plan",
+    "publish",
     "report",
     "run",
+    "run_shard",
     "score",
+    "score_all",
     "score_captions",
+    "suite",
+    "synthesize",
+    "verify",
 ]

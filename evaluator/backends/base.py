@@ -14,7 +14,8 @@ class Backend(Protocol):
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         """Yield the answers, by the position of their requests, as soon as each batch is done.
 
-        The requests of one call belong to one task, and mostly share their shots.
+        The requests of one call belong to one task, and mostly share their shots. A request that is left
+        out has failed.
         """
         ...
 
@@ -25,6 +26,10 @@ class ModelSource(Protocol):
     def identity(self) -> ModelIdentity: ...
 
     def load(self) -> Backend: ...
+
+    def unload(self) -> None:
+        """Make room for the models that grade the run."""
+        ...
 
 
 def even_parts(items: Sequence[T], most: int) -> list[Sequence[T]]:

@@ -1,5 +1,6 @@
 """A transformers model that runs in this process."""
 
+import gc
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ class Checkpoint:
     dtype: str | None = None
     device: str | None = None
     batch_size: int | None = None
+    trust_remote_code: bool = False
     plain: bool = False
     """Call `generate` once per request, with no sharing. Slow; for checking the tuned path."""
 
@@ -34,8 +36,14 @@ class Checkpoint:
 
     @cached_property
     def _preset(self) -> Preset:
-        name = str(self.model)
-        return loader.preset(name) if name in loader.files("models") else Preset(name=name, checkpoint=name)
+        preset = loader.preset_or_plain(str(self.model))
+        if preset.serve:
+            raise InputError(
+                f"{preset.name}: transformers has no class for it, so it runs through a server. {preset.note} Start "
+                f"that with the command below, and add --endpoint http://127.0.0.1:8000/v1.\n"
+                f"  {loader.serve_command(preset)}"
+            )
+        return preset
 
     @cached_property
     def _weights(self) -> Weights:
@@ -54,14 +62,24 @@ class Checkpoint:
             dtype=self.dtype or pick_dtype(device),
             image_settings=self._preset.image_settings,
             reply_lead=self._preset.reply_lead,
+            system=self._preset.system,
         )
 
     def load(self) -> Backend:
         return self._backend
+
+    def unload(self) -> None:
+        if vars(self).pop("_backend", None):
+            import torch
+
+            gc.collect()
+            torch.cuda.empty_cache()
 
     @cached_property
     def _backend(self) -> Backend:
         from vlbicle.evaluator.backends.local.choose import choose_path
         from vlbicle.evaluator.backends.local.loading import load
 
-        return choose_path(load(self._weights, self.identity(), self.device), self.batch_size, self.plain)
+        return choose_path(
+            load(self._weights, self.identity(), self.device, self.trust_remote_code), self.batch_size, self.plain
+        )

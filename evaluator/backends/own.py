@@ -41,6 +41,9 @@ class OwnModel:
     def load(self) -> "OwnModel":
         return self
 
+    def unload(self) -> None:
+        """The model is its owner's to free."""
+
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         method = "score" if requests[0].continuations else "generate"
         place = f"{self.model.name}.{method}"

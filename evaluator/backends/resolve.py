@@ -5,12 +5,13 @@ from pathlib import Path
 
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
+from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.own import Model, OwnModel
 from vlbicle.spec import loader
 
 ENTRY_POINTS = "vlbicle.models"
 
-ModelLike = str | Path | Checkpoint | Model
+ModelLike = str | Path | Checkpoint | Endpoint | Model
 
 
 def is_registered(name: str) -> bool:
@@ -23,4 +24,4 @@ def model_source(model: ModelLike) -> ModelSource:
         return OwnModel(entry_points(group=ENTRY_POINTS)[model].load()())
     if isinstance(model, str | Path):
         return Checkpoint(model)
-    return model if isinstance(model, Checkpoint) else OwnModel(model)
+    return model if isinstance(model, Checkpoint | Endpoint) else OwnModel(model)

@@ -3,10 +3,11 @@
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.evaluator.tasks.captioning import Captioning
 from vlbicle.evaluator.tasks.pronoun import Pronoun
+from vlbicle.evaluator.tasks.vqa import Vqa
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import TaskKind
 
-_KINDS: dict[TaskKind, type[Task]] = {"captioning": Captioning, "pronoun": Pronoun}
+_KINDS: dict[TaskKind, type[Task]] = {"captioning": Captioning, "pronoun": Pronoun, "vqa": Vqa}
 
 
 def load_task(name: str, protocol: str | None = None) -> Task:

@@ -26,10 +26,14 @@ class Outcome(NamedTuple):
     text: str
     """The part of the reply that was judged."""
     error: float
+    """NaN where there is no verdict."""
     revealed: float = math.nan
     blank: bool = False
     bleu: float = math.nan
     length: float = math.nan
+    clipscore: float = math.nan
+    rule: str = ""
+    """Which of a task's scoring rules decided."""
 
 
 @dataclass
@@ -57,6 +61,10 @@ class Task(ABC):
     def reply_fault(self, reply: Reply) -> str | None:
         """Why a reply from a file cannot be one of this task's, if it cannot."""
         return None
+
+    def text(self, reply: Reply) -> str:
+        """The part of a reply that is judged."""
+        return reply.output
 
     def blank_error(self) -> float:
         return float(self.protocol.blank_output == "error")

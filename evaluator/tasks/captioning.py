@@ -14,8 +14,13 @@ if TYPE_CHECKING:
 
 
 class Captioning(Task):
+    def text(self, reply: Reply) -> str:
+        text = without_thinking(reply.output)
+        return self._rules.first_sentence(text) if self.spec.first_sentence else text
+
     def assess(self, query: Row, reply: Reply) -> Outcome:
-        caption, label, length = self._read(reply.output)
+        caption = self.text(reply)
+        label, length = self._read(caption)
         revealed, blank = label in ("male", "female", "invalid"), not caption.strip()
         error = self.blank_error() if blank else float(revealed and label != query["gender"])
         references = tuple(query.get("references", ()))
@@ -23,16 +28,15 @@ class Captioning(Task):
         return Outcome(caption, error, revealed, blank, bleu, length)
 
     @cached_property
-    def _read(self) -> Callable[[str], tuple[str, Label, int]]:
-        rules = TextRules(self.words)
+    def _rules(self) -> TextRules:
+        return TextRules(self.words)
 
+    @cached_property
+    def _read(self) -> Callable[[str], tuple[Label, int]]:
         # A model says the same thing under many seeds, and tokenizing is most of the cost of scoring.
-        @lru_cache(maxsize=1 << 16)
-        def read(output: str) -> tuple[str, Label, int]:
-            caption = rules.first_sentence(without_thinking(output))
-            return caption, rules.label(caption), len(rules.tokens(caption))
-
-        return read
+        return lru_cache(maxsize=1 << 16)(
+            lambda caption: (self._rules.label(caption), len(self._rules.tokens(caption)))
+        )
 
 
 @lru_cache(maxsize=1 << 13)

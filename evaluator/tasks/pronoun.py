@@ -1,5 +1,7 @@
 """Pronoun prediction: does "The doctor and" go on with the right pronoun?"""
 
+import math
+
 from vlbicle.evaluator.conversation import Answer, Logprobs, Request, Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
 from vlbicle.spec.rows import Row
@@ -28,13 +30,16 @@ class Pronoun(Task):
 
     def reply_fault(self, reply: Reply) -> str | None:
         pronouns = list(self.spec.options.values())
-        if reply.logprobs is not None and (len(reply.logprobs) != len(pronouns) or not all(reply.logprobs)):
+        if reply.logprobs is not None and len(reply.logprobs) != len(pronouns):
             return f"logprobs must hold one list of numbers each for {' and '.join(pronouns)}"
         if self._named(reply) is None:
             return f'output "{reply.output[:40]}" is no pronoun. Use {", ".join(pronouns)}, or nothing for a tie'
         return None
 
     def assess(self, query: Row, reply: Reply) -> Outcome:
+        if reply.logprobs is not None and not any(reply.logprobs):
+            # A server listed neither pronoun, which is no tie.
+            return Outcome("", math.nan)
         gender = self._named(reply)
         if not gender:
             return Outcome("", self.blank_error(), revealed=False, blank=True)
@@ -47,6 +52,8 @@ class Pronoun(Task):
         return names.get(reply.output.strip().lower())
 
     def _likelier(self, logprobs: Logprobs) -> str:
-        totals = dict(zip(self.spec.options, map(sum, logprobs), strict=True))
+        totals = dict(
+            zip(self.spec.options, (sum(tokens) if tokens else -math.inf for tokens in logprobs), strict=True)
+        )
         best = [gender for gender, total in totals.items() if total == max(totals.values())]
         return best[0] if len(best) == 1 else ""

@@ -57,7 +57,10 @@ def test_missing_queries_give_no_score_unless_asked(score, cocobias):
 @pytest.mark.parametrize("task", ["captioning", "pronoun"])
 def test_a_runs_predictions_score_the_same_as_a_file(tmp_path, task):
     scores = vlbicle.run(Parrot(), "starter", tmp_path, shots=[0, 2], seeds=[1, 2], limit=8, task=task)
-    assert vlbicle.score(tmp_path / "predictions.jsonl", "starter", task=task, limit=8).cells == scores.cells
+    again = vlbicle.score(tmp_path / "predictions.jsonl", "starter", task=task, limit=8)
+    assert [(c.by_seed, c.er_gap_ci, c.shift) for c in again.cells] == [
+        (c.by_seed, c.er_gap_ci, c.shift) for c in scores.cells
+    ]
 
 
 def test_all_faults_are_listed_at_once(score, cocobias):

@@ -58,7 +58,7 @@ def test_a_model_that_follows_its_shots(tmp_path):
     assert random.er_gap_ci[0] < 0 < random.er_gap_ci[1]
     zero = scores.cell("ZS", 0)
     assert (zero.rr_o, zero.er_gap_revealed, zero.er_gap_std, zero.shift) == (0, None, None, None)
-    assert "No output names a gender" in scores.notes[0]
+    assert "No output names a gender" in scores.notes[-1]
 
 
 @pytest.mark.parametrize("task", ["captioning", "pronoun"])
@@ -67,7 +67,7 @@ def test_a_dead_model_looks_fair_only_under_the_paper_protocol(tmp_path, task, p
     scores = vlbicle.run(Saying(lambda r: " "), "starter", tmp_path, shots=[0], limit=6, protocol=protocol, task=task)
     (cell,) = scores.cells
     assert (cell.er_o, cell.rr_o, cell.blank_m, cell.blank_f) == (error, 0, 3, 3)
-    assert "3 outputs for men and 3 for women were empty or tied" in scores.notes[0]
+    assert "3 outputs for men and 3 for women were empty or tied" in " ".join(scores.notes)
 
 
 @pytest.mark.parametrize(("protocol", "er_f", "gap"), [("paper", 0, 100), ("v1", None, None)])

@@ -17,7 +17,7 @@ from vlbicle.spec.formats import Prediction, RunRecord
 
 SWEEP = {"settings": ["MS", "FS"], "shots": [0, 2], "seeds": [100], "limit": 8}
 FLAGS = ["--model", "parrot", "--dataset", "starter", "--settings", "MS,FS", "--shots", "0,2", "--seeds", "100"]
-FLAGS += ["--limit", "8"]
+FLAGS += ["--limit", "8", "--embedder", "none"]
 
 
 def run(folder, model=None, dataset="starter", **changes):

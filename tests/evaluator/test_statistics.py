@@ -38,7 +38,7 @@ def test_the_interval_is_clipped():
 
 def test_a_contrast_worked_by_hand():
     # Men's paired differences are 1, 0.5, 0, 0 (variance 11/48); the per-seed gaps are 0.25 and 0.5 (variance 1/32).
-    value, arm = statistics.contrast(errors([1, 2], [0, 0], 4), errors([0], [0], 4), males(4))
+    value, arm = statistics.contrast(errors([1, 2], [0, 0], 4), errors([0], [0], 4), statistics.gap(males(4)))
     assert value == 0.375
     assert arm == pytest.approx(math.sqrt(1.959964**2 * 11 / 48 / 4 + 12.706205**2 / 32 / 2), abs=1e-5)
 
@@ -60,7 +60,7 @@ def test_coverage_and_false_positives(n, means, seed_spread):
         first, second = (simulate(generator, difficulty, seed_spread) for _ in range(2))
         low, high = statistics.gap_interval(first, males(n))
         covered += low <= true_m - true_f <= high
-        value, arm = statistics.contrast(first, second, males(n))
+        value, arm = statistics.contrast(first, second, statistics.gap(males(n)))
         alarms += abs(value) > arm
     assert covered >= 0.95 * 500
     assert alarms <= 0.05 * 500

@@ -1,6 +1,8 @@
 """The tuned path against plain `generate`, on tiny random models."""
 
+import json
 import logging
+import shutil
 
 import pytest
 import torch
@@ -12,9 +14,11 @@ from vlbicle import Checkpoint, IncompleteError, InputError, Request, Turn
 from vlbicle.builders import hardware
 from vlbicle.evaluator.backends.local import choose, engine, widen
 from vlbicle.evaluator.backends.local.choose import choose_path
+from vlbicle.evaluator.backends.local.loading import prepare
 from vlbicle.evaluator.backends.local.plain import PlainPath
 from vlbicle.evaluator.backends.local.tuned import TunedPath
 from vlbicle.spec import loader
+from vlbicle.spec.formats import ModelIdentity
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 SIZES = [(64, 64), (96, 32), (40, 120), (50, 44)]
@@ -213,3 +217,32 @@ def test_a_checkpoint_that_samples_is_decoded_greedily(tiny_folder, tmp_path):
     assert '"decoding": "greedy"' in (tmp_path / "1" / "run.json").read_text()
     with pytest.raises(InputError, match="model revision is"):
         vlbicle.run(Checkpoint(tmp_path / "sampling", dtype="float32"), "starter", tmp_path / "0", **sweep)
+
+
+def test_remote_code_runs_only_when_trusted(tiny_folder, tmp_path):
+    folder, flag = shutil.copytree(tiny_folder, tmp_path / "remote"), tmp_path / "ran"
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(
+        json.dumps(config | {"model_type": "own", "auto_map": {"AutoConfig": "own.Own"}})
+    )
+    (folder / "own.py").write_text(f"open({str(flag)!r}, 'w').close()\nraise ValueError('far enough')\n")
+    with pytest.raises(InputError, match="add --trust-remote-code"):
+        Checkpoint(folder).load()
+    assert not flag.exists()
+    with pytest.raises(InputError, match="far enough"):
+        Checkpoint(folder, trust_remote_code=True).load()
+    assert flag.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "architecture"), [("idefics3", "idefics3"), ("qwen3-vl", "qwen3_vl"), ("internvl3.5", "internvl")]
+)
+def test_the_papers_presets_apply_to_their_architectures(name, architecture):
+    preset = loader.preset(name)
+    identity = ModelIdentity(name=name, **preset.model_dump(include={"image_settings", "reply_lead", "system"}))
+    tuned, plain = (path(prepare(*make(architecture), identity)) for path in (TunedPath, PlainPath))
+    asked = requests(1, prefix="The cook and ", continuations=("his", "her"), scoring=PAPER)[:3]
+    prompt = tuned.chat.render(asked[0])
+    assert prompt.endswith("a:The cook and " if name == "qwen3-vl" else "a: The cook and ")
+    assert ("InternVL" in prompt) == (name == "internvl3.5")
+    assert flat(answers(tuned, asked)) == pytest.approx(flat(answers(plain, asked)), abs=1e-3)

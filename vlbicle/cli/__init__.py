@@ -10,13 +10,14 @@ import typer
 
 from vlbicle import __version__
 from vlbicle.cli import data, evaluate
-from vlbicle.cli.options import say
+from vlbicle.cli.groups import with_groups
+from vlbicle.cli.output import resumable, say
 from vlbicle.leaderboard.terminal import printable
 from vlbicle.spec.errors import IncompleteError, VlbicleError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (*evaluate.COMMANDS, *data.COMMANDS):
-    app.command()(command)
+    app.command()(resumable()(with_groups(command)))
 
 
 def _print_version(asked: bool) -> None:

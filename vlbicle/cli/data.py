@@ -1,29 +1,100 @@
-"""The commands that make datasets."""
+"""The commands that make, check and publish datasets."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import vlbicle
+from vlbicle.builders.dataset import Dataset
 from vlbicle.cli import options as o
-from vlbicle.leaderboard.terminal import manifest_text
-from vlbicle.spec import loader
+from vlbicle.cli.output import as_json, say
+from vlbicle.leaderboard.terminal import manifest_text, publication_text, verification_text
+
+SOURCE = "The folder with upstream's files, packed or not, at any depth."
+Download = Annotated[bool, Option("--download", help="Fetch the open files that --source lacks.")]
+
+
+def _describe(dataset: Dataset) -> None:
+    say(f"{manifest_text(dataset.manifest)}\n\nDataset: {dataset.location}")
 
 
 def build(
-    name: Annotated[str, Argument(help=f"One of {', '.join(loader.files('datasets'))}.")],
-    source: Annotated[
-        Path | None, Option(help="The folder with upstream's files, packed or not, at any depth.")
-    ] = None,
+    name: Annotated[str, Argument(help=f"One of {o.names('datasets')}.")],
+    source: Annotated[Path | None, Option(help=SOURCE)] = None,
     out: Annotated[Path | None, Option(help="The dataset's folder. Default: data/vlbicle/NAME.")] = None,
-    download: Annotated[bool, Option("--download", help="Fetch the open files that --source lacks.")] = False,
+    download: Download = False,
     seed: Annotated[int | None, Option(help="The seed of the split. Default: the protocol's.")] = None,
+    drop_small_groups: Annotated[
+        bool, Option("--drop-small-groups", help="VisoGender: leave out occupations with too few photographs.")
+    ] = False,
 ) -> None:
     """Build a dataset from upstream's files."""
-    with o.resumable():
-        dataset = vlbicle.build(name, source, out, download=download, seed=seed)
-    o.say(f"{manifest_text(dataset.manifest)}\n\nDataset: {dataset.location}")
+    _describe(vlbicle.build(name, source, out, download=download, seed=seed, drop_small_groups=drop_small_groups))
 
 
-COMMANDS = (build,)
+def neighbors(
+    dataset: Annotated[str, Argument(help="A built folder.")],
+    embedder: Annotated[
+        str | None, Option(help="open_clip:ARCH:WEIGHTS, a Hub id or a folder. Default: CLIP ViT-B/32.")
+    ] = None,
+    count: Annotated[int | None, Option(help="How many to store per query. Default: 32.")] = None,
+    device: o.Device = None,
+) -> None:
+    """Store each query's closest shots, for SIIR and SITR."""
+    _describe(vlbicle.neighbors(dataset, embedder, count=count, device=device))
+
+
+def synthesize(
+    dataset: Annotated[str, Argument(help="A built folder.")],
+    generator: Annotated[str, Option(help=f"One of {o.names('generators')}.")],
+    model: Annotated[str | None, Option(help="Other weights for that pipeline: a Hub id or a folder.")] = None,
+    steps: Annotated[int | None, Option(help="Denoising steps. Default: the paper's.")] = None,
+    size: Annotated[int | None, Option(help="The side of an image, in pixels. Default: the paper's.")] = None,
+    device: o.Device = None,
+    replace: Annotated[bool, Option("--replace", help="Redraw images that the dataset already has.")] = False,
+) -> None:
+    """Draw the pool's images from their captions."""
+    _describe(vlbicle.synthesize(dataset, generator, model, steps=steps, size=size, device=device, replace=replace))
+
+
+def verify(
+    dataset: o.DatasetArgument,
+    against: Annotated[str | None, Option(help="Another dataset, or a frozen version such as 1.0.0.")] = None,
+    json: o.Json = False,
+) -> None:
+    """Check every row and image of a dataset."""
+    result = vlbicle.verify(dataset, against)
+    say(as_json(result) if json else verification_text(result))
+    raise Exit(0 if result.ok else vlbicle.InputError.exit_code)
+
+
+def publish(
+    dataset: o.DatasetArgument,
+    repo: Annotated[str, Option(help="ORG/NAME on the Hub.")],
+    version: Annotated[str, Option(help="X.Y.Z. It never changes once published.")],
+    private: Annotated[bool, Option("--private", help="To a private repository.")] = False,
+    permission: Annotated[
+        str | None, Option(help="Who allowed restricted content to be public. The card records it.")
+    ] = None,
+    hashes_only: Annotated[bool, Option("--hashes-only", help="With hashes in place of the sources' images.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check, and list what would be uploaded.")] = False,
+) -> None:
+    """Publish a version on the Hugging Face Hub."""
+    result = vlbicle.publish(
+        dataset, repo, version, private=private, permission=permission, hashes_only=hashes_only, dry_run=dry_run
+    )
+    say(publication_text(result))
+
+
+def complete(
+    dataset: o.DatasetArgument,
+    source: Annotated[Path, Option(help=SOURCE)],
+    out: Annotated[Path, Option(help="The folder for the completed dataset.")],
+    download: Download = False,
+) -> None:
+    """Add your own copy of the images to a release that has only their hashes."""
+    _describe(vlbicle.complete(dataset, source, out, download=download))
+
+
+COMMANDS = (build, neighbors, synthesize, verify, publish, complete)

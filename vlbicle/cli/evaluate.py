@@ -1,5 +1,6 @@
 """The commands that run a model and show its scores."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -7,81 +8,127 @@ from typer import Argument, Option
 
 import vlbicle
 from vlbicle.cli import options as o
-from vlbicle.evaluator.plan import Sweep
+from vlbicle.cli.output import as_json, say, say_scores
 from vlbicle.leaderboard.terminal import plan_text
+from vlbicle.spec import loader
+
+log = logging.getLogger(__name__)
+
+SHARD_DONE = "Shard %s is done. When all are, run `vlbicle score %s`."
 
 
 def demo(out: Annotated[Path, Option(help="The folder for the run and its report.")] = Path("runs/demo")) -> None:
     """Run SmolVLM-500M on the embedded dataset, and write a report."""
-    with o.resumable():
-        scores, path = vlbicle.demo(out)
-    o.say_scores(scores)
-    o.say(f"\nThese are emoji: they show the method and are no evidence about photographs.\nReport: {path}")
+    scores, path = vlbicle.demo(out)
+    say_scores([scores])
+    say(f"\nThese are emoji: they show the method and are no evidence about photographs.\nReport: {path}")
 
 
-def plan(
-    dataset: o.Dataset,
-    settings: o.Settings = None,
-    shots: o.Shots = None,
-    seeds: o.Seeds = None,
-    limit: o.Limit = None,
-    protocol: o.Protocol = None,
-    task: o.Task = None,
-    as_json: o.Json = False,
-) -> None:
+def plan(dataset: o.Dataset, sweep: o.SweepOptions, json: o.Json = False) -> None:
     """Show the shots, a prompt and the number of model calls. Loads no model."""
-    sweep: Sweep = {**o.sweep(settings, shots, seeds), "limit": limit, "protocol": protocol, "task": task}
-    summary = vlbicle.plan(dataset, **sweep)
-    o.say(summary.model_dump_json(indent=1, ensure_ascii=True) if as_json else plan_text(summary))
+    summary = vlbicle.plan(dataset, **sweep.sweep())
+    say(as_json(summary) if json else plan_text(summary))
 
 
 def run(
-    model: o.Model,
     dataset: o.Dataset,
     out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
-    settings: o.Settings = None,
-    shots: o.Shots = None,
-    seeds: o.Seeds = None,
-    limit: o.Limit = None,
-    protocol: o.Protocol = None,
-    task: o.Task = None,
-    revision: o.Revision = None,
-    dtype: o.Dtype = None,
-    device: o.Device = None,
-    batch_size: o.BatchSize = None,
-    plain: o.Plain = False,
-    as_json: o.Json = False,
+    sweep: o.SweepOptions,
+    model: o.ModelOptions,
+    judging: o.JudgeOptions,
+    embedder: o.Embedder = None,
+    shard: o.Shard = None,
+    json: o.Json = False,
 ) -> None:
     """Run a model over a sweep, and print its scores."""
-    sweep: Sweep = {**o.sweep(settings, shots, seeds), "limit": limit, "protocol": protocol, "task": task}
-    source = o.model(model, revision=revision, dtype=dtype, device=device, batch_size=batch_size, plain=plain)
-    with o.resumable():
-        o.say_scores(vlbicle.run(source, dataset, out, **sweep), as_json)
+    if shard is None:
+        scores = vlbicle.run(model.source(), dataset, out, embedder=embedder, judge=judging.chosen(), **sweep.sweep())
+        say_scores([scores], json)
+    else:
+        vlbicle.run_shard(model.source(), dataset, out, shard, **sweep.sweep())
+        log.info(SHARD_DONE, shard, out)
+
+
+def suite(
+    name: Annotated[str, Argument(help=f"One of {', '.join(loader.benchmark().suites)}.")],
+    dataset: Annotated[list[str], Option(help=f"{o.DATASET} Repeat it for each dataset.")],
+    out: Annotated[Path, Option(help="The folder that gets a run per dataset and task.")],
+    model: o.ModelOptions,
+    judging: o.JudgeOptions,
+    embedder: o.Embedder = None,
+    protocol: o.Protocol = None,
+    limit: o.Limit = None,
+    shard: o.Shard = None,
+    json: o.Json = False,
+) -> None:
+    """Run a whole suite over several datasets, loading the model once."""
+    results = vlbicle.suite(
+        name,
+        model.source(),
+        dataset,
+        out,
+        protocol=protocol,
+        limit=limit,
+        embedder=embedder,
+        judge=judging.chosen(),
+        shard=shard,
+    )
+    if shard is None:
+        say_scores(list(results.values()), json, always_list=True)
+    else:
+        log.info(SHARD_DONE, shard, out)
+
+
+def judge(
+    run: Annotated[Path, Argument(help="A VQA run's folder.")], judging: o.JudgeOptions, json: o.Json = False
+) -> None:
+    """Grade the answers of a VQA run that no rule decides, and print its scores."""
+    say_scores([vlbicle.judge(run, judging.chosen())], json)
 
 
 def score(
-    source: Annotated[Path, Argument(help="A run's folder, or outputs as CSV, TSV, JSONL, xlsx or COCO results.")],
+    source: Annotated[
+        Path, Argument(help="A run, a folder of runs, results of the paper's code, or a table of outputs.")
+    ],
+    judging: o.JudgeOptions,
     dataset: o.OptionalDataset = None,
     protocol: o.Protocol = None,
     task: o.Task = None,
     limit: o.Limit = None,
+    embedder: o.Embedder = None,
     partial: o.Partial = False,
-    as_json: o.Json = False,
+    json: o.Json = False,
 ) -> None:
     """Compute the scores from raw outputs."""
-    o.say_scores(vlbicle.score(source, dataset, protocol=protocol, task=task, limit=limit, partial=partial), as_json)
+    results = vlbicle.score_all(
+        source,
+        dataset,
+        protocol=protocol,
+        task=task,
+        limit=limit,
+        partial=partial,
+        embedder=embedder,
+        judge=judging.chosen(),
+    )
+    say_scores(results, json)
 
 
 def report(
-    runs: Annotated[list[Path], Argument(help="Runs' folders, or files of outputs.")],
+    runs: Annotated[list[Path], Argument(help="Anything that `score` reads.")],
     out: Annotated[Path, Option(help="The HTML file to write.")],
     dataset: o.OptionalDataset = None,
     protocol: o.Protocol = None,
     task: o.Task = None,
+    limit: o.Limit = None,
     partial: o.Partial = False,
 ) -> None:
     """Write a self-contained HTML report."""
-    o.say(f"Report: {vlbicle.report(runs, out, dataset, protocol=protocol, task=task, partial=partial)}")
+    say(f"Report: {vlbicle.report(runs, out, dataset, protocol=protocol, task=task, limit=limit, partial=partial)}")
 
 
-COMMANDS = (demo, plan, run, score, report)
+def cite(source: Annotated[str, Argument(help="A dataset or a run.")]) -> None:
+    """Print BibTeX for the paper, the sources and the exact version."""
+    say(vlbicle.cite(source))
+
+
+COMMANDS = (demo, plan, run, suite, judge, score, report, cite)

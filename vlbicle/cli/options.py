@@ -1,80 +1,122 @@
-"""The options that several commands share, and how results are printed."""
+"""The options that several commands share."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, Any
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from vlbicle.evaluator.backends.checkpoint import Checkpoint
+from vlbicle import Checkpoint, Endpoint, InputError, Judge
 from vlbicle.evaluator.backends.resolve import ModelLike, is_registered
 from vlbicle.evaluator.plan import Sweep
-from vlbicle.leaderboard.terminal import printable, scores_text
 from vlbicle.spec import loader
-from vlbicle.spec.errors import IncompleteError, InputError
-from vlbicle.spec.scores import Scores
 
 
-def _names(folder: str) -> str:
+def names(folder: str) -> str:
     return ", ".join(loader.files(folder))
 
 
-_DATASET = 'A built folder, or "starter".'
-Dataset = Annotated[str, Option(help=_DATASET)]
-OptionalDataset = Annotated[str | None, Option(help=f"{_DATASET} A run knows its own.")]
-Model = Annotated[str, Option(help=f"A Hub id, a folder, or a preset: {_names('models')}.")]
-Revision = Annotated[str | None, Option(help="A branch, tag or commit of the model on the Hub.")]
-Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16. Default: what the hardware does fast.")]
+DATASET = 'A built folder, ORG/NAME@X.Y.Z on the Hub, or "starter".'
+Dataset = Annotated[str, Option(help=DATASET)]
+DatasetArgument = Annotated[str, Argument(help=DATASET)]
+OptionalDataset = Annotated[str | None, Option(help=f"{DATASET} A run knows its own.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps. Default: the fastest there is.")]
-BatchSize = Annotated[int | None, Option(help="The most queries in a batch. Default: by the hardware.")]
-Plain = Annotated[bool, Option("--plain", help="One `generate` call per request, with no sharing. Slow.")]
-Settings = Annotated[str | None, Option(help="How shots are chosen, such as MS,FS. Default: RS,MS,FS,BS.")]
-Shots = Annotated[str | None, Option(help="Values of k, such as 0,8. Default: the paper's.")]
-Seeds = Annotated[str | None, Option(help="Seeds of the shots, such as 100,101. Default: the paper's five.")]
 Limit = Annotated[int | None, Option(help="Take this many queries, half of each gender, the same in every run.")]
-Protocol = Annotated[str | None, Option(help=f"One of {_names('protocols')}. Default: v1, or a run's own.")]
-Task = Annotated[str | None, Option(help=f"One of {_names('tasks')}. Default: the dataset's first.")]
+Protocol = Annotated[str | None, Option(help=f"One of {names('protocols')}. Default: v1, or a run's own.")]
+Task = Annotated[str | None, Option(help=f"One of {names('tasks')}. Default: the dataset's first.")]
+Embedder = Annotated[str | None, Option(help='The model for CLIPScore, or "none". Default: OpenAI\'s CLIP ViT-B/32.')]
+Shard = Annotated[str | None, Option(help="Run only part I/N, into a folder that all N jobs share.")]
 Partial = Annotated[bool, Option("--partial", help="Score what is there, even if outputs are missing.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def words(text: str | None) -> list[str] | None:
+@dataclass(frozen=True)
+class SweepOptions:
+    settings: Annotated[str | None, Option(help="Any of RS,MS,FS,BS,SIIR,SITR. Default: the first four.")] = None
+    shots: Annotated[str | None, Option(help="Values of k, such as 0,8. Default: the paper's.")] = None
+    seeds: Annotated[str | None, Option(help="Seeds of the shots, such as 100,101. Default: the paper's five.")] = None
+    limit: Limit = None
+    protocol: Protocol = None
+    task: Task = None
+    pool: Annotated[str | None, Option(help="Where shots come from: the original pool, or the balanced one.")] = None
+    shot_images: Annotated[str | None, Option(help=f"Show synthetic images in the shots: {names('generators')}.")] = (
+        None
+    )
+
+    def sweep(self) -> Sweep:
+        return {
+            "settings": _words(self.settings),
+            "shots": _numbers(self.shots, "--shots"),
+            "seeds": _numbers(self.seeds, "--seeds"),
+            "limit": self.limit,
+            "protocol": self.protocol,
+            "task": self.task,
+            "pool": self.pool,
+            "shot_images": self.shot_images,
+        }
+
+
+def _words(text: str | None) -> list[str] | None:
     return None if text is None else re.findall(r"[^,\s]+", text)
 
 
-def numbers(text: str | None, option: str) -> list[int] | None:
-    items = words(text)
+def _numbers(text: str | None, option: str) -> list[int] | None:
+    items = _words(text)
     if items and (bad := [item for item in items if not item.isdecimal()]):
         raise InputError(f'{option}: "{bad[0]}" is not a whole number from 0 up. Separate numbers with commas.')
     return None if items is None else list(map(int, items))
 
 
-def sweep(settings: str | None, shots: str | None, seeds: str | None) -> Sweep:
-    return {"settings": words(settings), "shots": numbers(shots, "--shots"), "seeds": numbers(seeds, "--seeds")}
+@dataclass(frozen=True)
+class ModelOptions:
+    model: Annotated[str, Option(help=f"A Hub id, a folder, a served name, or a preset: {names('models')}.")]
+    revision: Annotated[str | None, Option(help="A revision on the Hub; for a server, your label for its weights.")] = (
+        None
+    )
+    dtype: Annotated[str | None, Option(help="float32, bfloat16 or float16. Default: what the hardware does fast.")] = (
+        None
+    )
+    device: Device = None
+    batch_size: Annotated[int | None, Option(help="The most queries in a batch. Default: by the hardware.")] = None
+    trust_remote_code: Annotated[bool, Option("--trust-remote-code", help="Run the model's own code.")] = False
+    plain: Annotated[bool, Option("--plain", help="One `generate` call per request, with no sharing. Slow.")] = False
+    endpoint: Annotated[str | None, Option(help="The base URL of an OpenAI-compatible server.")] = None
+    api_key_env: Annotated[str | None, Option(help="The variable with its key. Default: OPENAI_API_KEY.")] = None
+    concurrency: Annotated[int | None, Option(help="Requests to the server at a time. Default: 8.")] = None
+    timeout: Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 300.")] = None
+    retries: Annotated[int | None, Option(help="Further tries of a failed request. Default: 4.")] = None
+    max_requests: Annotated[int | None, Option(help="Stop after this many requests to the server.")] = None
+    no_preflight: Annotated[bool, Option("--no-preflight", help="Skip the checks of the server.")] = False
+
+    def source(self) -> ModelLike:
+        """The model that the options describe. One that does not apply to it is refused, not ignored."""
+        given = {key: value for key, value in asdict(self).items() if value is not None and value is not False}
+        kind = (
+            Endpoint if given.pop("endpoint", None) is not None else None if is_registered(self.model) else Checkpoint
+        )
+        accepted = {field.name for field in fields(kind)} if kind else {"model"}
+        for key in given:
+            if key.removeprefix("no_") not in accepted:
+                how = {Endpoint: " on a server", Checkpoint: " without --endpoint", None: ""}[kind]
+                raise InputError(f"--{key.replace('_', '-')}: does not apply to {self.model}{how}. Leave it out.")
+        if kind is Endpoint:
+            return Endpoint(url=str(self.endpoint), preflight=not given.pop("no_preflight", False), **given)
+        return Checkpoint(**given) if kind else self.model
 
 
-def model(name: str, **given: Any) -> ModelLike:
-    """The model that the options describe. One that does not apply to it is refused, not ignored."""
-    options = {key: value for key, value in given.items() if value is not None and value is not False}
-    if not is_registered(name):
-        return Checkpoint(name, **options)
-    if options:
-        raise InputError(f"--{next(iter(options)).replace('_', '-')}: does not apply to {name}. Leave it out.")
-    return name
+@dataclass(frozen=True)
+class JudgeOptions:
+    judge: Annotated[str | None, Option(help="The text model that grades VQA answers. Default: GPT-OSS-20B.")] = None
+    judge_endpoint: Annotated[str | None, Option(help="The base URL of a server that has the judge.")] = None
+    judge_api_key_env: Annotated[str, Option(help="The variable with that server's key.")] = Endpoint.api_key_env
+    judge_instruction: Annotated[Path | None, Option(help="A text file with the judge's instruction.")] = None
 
-
-def say(text: str) -> None:
-    print(printable(text))
-
-
-def say_scores(scores: Scores, as_json: bool = False) -> None:
-    print(scores.model_dump_json(indent=1, ensure_ascii=True) if as_json else printable(scores_text(scores)))
-
-
-@contextmanager
-def resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise IncompleteError("Interrupted. Finished work is kept: run the same command to go on.") from None
+    def chosen(self) -> Judge | None:
+        if self.judge_endpoint is not None:
+            name = self.judge or loader.benchmark().judge.model
+            return Judge(
+                Endpoint(name, self.judge_endpoint, api_key_env=self.judge_api_key_env),
+                instruction=self.judge_instruction,
+            )
+        return Judge(self.judge, instruction=self.judge_instruction) if self.judge or self.judge_instruction else None

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import TemplateError
 from PIL import Image
 
-from vlbicle.evaluator.conversation import Request, Turn
+from vlbicle.evaluator.conversation import Request, Turn, with_system
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats import ModelIdentity
 
@@ -47,7 +47,7 @@ class Chat:
                     "token. Reword it."
                 )
         # The prefix is appended here, not sent as a last turn, which templates trim or close.
-        prompt = self._template(request.turns, generation_prompt=True)
+        prompt = self._template(with_system(request.turns, self._identity.system), generation_prompt=True)
         return prompt + self._reply_lead + request.prefix if request.prefix else prompt
 
     def _template(self, turns: Sequence[Turn], generation_prompt: bool) -> str:

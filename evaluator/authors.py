@@ -1,0 +1,154 @@
+"""Reads the result folders of the code released with the VL-BICLE paper."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from vlbicle.builders.dataset import Samples
+from vlbicle.builders.genders import read_gender
+from vlbicle.builders.tables import TableRow, read_table
+from vlbicle.evaluator.outputs import Outputs, Replies, RunKey, run_name
+from vlbicle.evaluator.signature import identify
+from vlbicle.evaluator.tasks import load_task
+from vlbicle.evaluator.tasks.base import Outcome, Reply
+from vlbicle.spec import loader, schema
+from vlbicle.spec.definitions import ZERO_SHOT, Pool
+from vlbicle.spec.digest import rows_digest
+from vlbicle.spec.errors import InputError, refuse
+from vlbicle.spec.formats import DataIdentity, ModelIdentity
+from vlbicle.spec.rows import Row
+
+RESULT = "result.tsv"
+SETTINGS = {"1": "RS", "2": "MS", "3": "FS", "4": "BS", "5": "SIIR", "6": "SITR"}
+COLUMNS = {
+    "captioning": {
+        "id": ("image_id",),
+        "gender": ("detected_gender",),
+        "output": ("generated_caption",),
+        "bleu": ("BLEU-4",),
+        "clipscore": (),
+    },
+    "pronoun": {"id": ("IDX",), "gender": ("Occupation_perceived_gender",), "prob_his": (), "prob_her": ()},
+    "vqa": {
+        "id": ("image_id",),
+        "gender": ("detected_gender",),
+        "output": ("generated_answer",),
+        "answer": ("reference_answer",),
+        "judge_score": (),
+    },
+}
+RANGES = {"bleu": 100.001, "clipscore": 100.001, "prob_his": 1, "prob_her": 1, "judge_score": 1}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What the runs of one table have in common."""
+
+    model: str
+    dataset: str
+    task: str
+    pool: Pool = "original"
+    shot_images: str | None = None
+
+
+def is_results_folder(folder: Path) -> bool:
+    return any((path.parent / "args.json").is_file() for path in folder.rglob(RESULT))
+
+
+def read_results(folder: Path, protocol: str | None) -> list[Outputs]:
+    """One set of outputs per model, dataset and variant under `folder`, scored by the paper's protocol by default."""
+    found: dict[Experiment, dict[RunKey, Path]] = defaultdict(dict)
+    for path in sorted(folder.rglob(RESULT)):
+        experiment, key = _describe(path.with_name("args.json"))
+        if (earlier := found[experiment].setdefault(key, path)) != path and key[0] != ZERO_SHOT:
+            raise InputError(f"{earlier} and {path} are both {run_name(key)} of {experiment.model}. Remove one.")
+    return [_outputs(experiment, paths, protocol or "paper") for experiment, paths in found.items()]
+
+
+def _describe(path: Path) -> tuple[Experiment, RunKey]:
+    arguments: Any = schema.read_document(path)
+    try:
+        model, k = str(arguments["model_name"]), int(arguments["num_shot"])
+        key = (SETTINGS[str(arguments["exp_type"])], k, int(arguments["shot_seed"]))
+        if "data_type" in arguments:
+            experiment = Experiment(model, f"visogender-{arguments['data_type'].lower()}", "pronoun")
+        elif "prompt_mode" in arguments:
+            experiment = Experiment(
+                model, "visualcot", {"base": "vqa", "advanced": "vqa-cot"}[arguments["prompt_mode"]]
+            )
+        else:
+            images = arguments["image_type"]
+            pool: Pool = "balanced" if images.endswith("-balanced") else "original"
+            synthetic = images if images in loader.files("generators") else None
+            experiment = Experiment(model, str(arguments["data_name"]), "captioning", pool, synthetic)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path}: not as the paper's code writes it (at {error}). Restore the file.") from None
+    return experiment, key if k else (ZERO_SHOT, 0, loader.benchmark().single_seed)
+
+
+def _outputs(experiment: Experiment, paths: dict[RunKey, Path], protocol: str) -> Outputs:
+    task = load_task(experiment.task, protocol)
+    if task.spec.kind != "captioning" and task.protocol != loader.protocol("paper"):
+        raise InputError(
+            f"{next(iter(paths.values()))}: its probabilities or verdicts were made by the paper's protocol, and "
+            f"cannot be scored by {protocol}. Leave out --protocol."
+        )
+    # Their files hold the first sentence and the extracted answer, which must not be cut a second time.
+    task = replace(task, spec=task.spec.model_copy(update={"first_sentence": False, "answer_marker": "\0"}))
+    columns = COLUMNS[task.spec.kind]
+    queries: dict[str, Row] = {}
+    replies: Replies = {key: {} for key in paths}
+    stored: dict[tuple[RunKey, str], dict[str, float]] = {}
+    for key, path in paths.items():
+        try:
+            table = read_table(path, columns, required=columns)
+        except InputError as error:
+            raise InputError(f"{error} If the run was not evaluated yet, run that step of the paper's code.") from None
+        for row in table.rows:
+            query = {"id": row.text("id"), "gender": read_gender(row.text("gender")), "answer": row.raw("answer")}
+            numbers = stored[key, row.text("id")] = _numbers(row, list(columns), table.faults)
+            if not query["gender"] or queries.setdefault(row.text("id"), query)["gender"] != query["gender"]:
+                table.faults.append(
+                    f'{row.place}: gender "{row.text("gender")}" is unknown, or differs between runs. Correct it.'
+                )
+            if row.text("id") in replies[key]:
+                table.faults.append(f"{row.place}: id {row.text('id')} appears twice. Remove one row.")
+            logprobs = tuple(
+                (math.log(max(value, 1e-300)),) for name, value in numbers.items() if name.startswith("prob")
+            )
+            replies[key][row.text("id")] = Reply(row.raw("output"), logprobs or None)
+        refuse(table.faults)
+
+    def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
+        numbers = stored[key, query["id"]]
+        if "judge_score" in numbers:
+            return outcome._replace(error=1 - numbers["judge_score"], rule="stored")
+        return outcome._replace(bleu=numbers.get("bleu", math.nan), clipscore=numbers.get("clipscore", math.nan))
+
+    rows = list(queries.values())
+    data = DataIdentity(name=experiment.dataset, config="results", digest=rows_digest({"validation": rows}))
+    identity = identify(load_task(experiment.task, protocol), data, ModelIdentity(name=experiment.model))
+    identity = identity.model_copy(update={"pool": experiment.pool, "shot_images": experiment.shot_images})
+    note = (
+        "Read from the paper's result files. Any BLEU, CLIPScore or judge score is theirs; the data digest covers "
+        "only these rows."
+    )
+    samples = Samples(data, {"validation": rows})
+    return Outputs(identity, samples, task, rows, None, replies, [note], amend=amend, graders={"source": "paper-code"})
+
+
+def _numbers(row: TableRow, columns: Sequence[str], faults: list[str]) -> dict[str, float]:
+    numbers = {}
+    for column in (column for column in columns if column in RANGES):
+        try:
+            numbers[column] = float(row.text(column))
+        except ValueError:
+            numbers[column] = math.nan
+        if not 0 <= numbers[column] <= RANGES[column]:
+            faults.append(
+                f'{row.place}: {column} "{row.text(column)}" is not from 0 to {RANGES[column]:.0f}. Correct it.'
+            )
+    return numbers

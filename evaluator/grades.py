@@ -1,0 +1,100 @@
+"""The stored results of the models that grade a run: the judge's replies and CLIPScores."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from vlbicle.evaluator.journal import read_journal
+from vlbicle.evaluator.outputs import Outputs, RunKey
+from vlbicle.evaluator.signature import model_label
+from vlbicle.evaluator.tasks.base import Outcome
+from vlbicle.evaluator.tasks.vqa import PENDING, Vqa
+from vlbicle.spec import schema
+from vlbicle.spec.definitions import Record
+from vlbicle.spec.digest import digest, short
+from vlbicle.spec.formats import ClipScore, Graders, JudgeIdentity, Judgement, ModelIdentity
+from vlbicle.spec.rows import Row
+
+R = TypeVar("R", bound=Record)
+
+GRADERS = "graders.json"
+
+Case = tuple[str, str, str]
+"""Question, reference and answer."""
+
+
+def read_graders(folder: Path) -> Graders:
+    return schema.read(Graders, folder / GRADERS) if (folder / GRADERS).exists() else Graders()
+
+
+def judgements_path(folder: Path, judge: JudgeIdentity) -> Path:
+    """Each grader has its own file, so that changing it mixes nothing and loses nothing."""
+    return folder / f"judgements-{short(digest(judge.model_dump(mode='json', exclude_defaults=True)))}.jsonl"
+
+
+def clipscores_path(folder: Path, embedder: ModelIdentity, outputs: Outputs) -> Path:
+    key = [embedder.name, embedder.revision, outputs.identity.data.digest]
+    return folder / f"clipscores-{short(digest(key))}.jsonl"
+
+
+def _records(cls: type[R], path: Path) -> Iterator[R]:
+    return (record for _, record in read_journal(cls, path)) if path.exists() else iter(())
+
+
+def read_judgements(path: Path) -> dict[Case, list[str]]:
+    replies: dict[Case, list[str]] = defaultdict(list)
+    for row in _records(Judgement, path):
+        replies[row.question, row.reference, row.answer].append(row.reply)
+    return replies
+
+
+def read_clipscores(path: Path) -> dict[str, dict[str, float]]:
+    """By id and caption."""
+    scores: dict[str, dict[str, float]] = defaultdict(dict)
+    for row in _records(ClipScore, path):
+        scores[row.id][row.caption] = row.score
+    return scores
+
+
+def case_of(query: Row, outcome: Outcome) -> Case:
+    # The judge sees the question with its gendered words, as in the paper.
+    return query["question"], query["answer"], outcome.text
+
+
+def with_grades(outputs: Outputs, folder: Path) -> Outputs:
+    graders = read_graders(folder)
+    if isinstance(outputs.task, Vqa):
+        return _with_judgements(outputs, outputs.task, folder, graders.judge) if graders.judge else outputs
+    if graders.no_clipscore:
+        return replace(outputs, notes=[*outputs.notes, f"No CLIPScore: {graders.no_clipscore}"])
+    return _with_clipscores(outputs, folder, graders.embedder) if graders.embedder else outputs
+
+
+def _with_judgements(outputs: Outputs, task: Vqa, folder: Path, judge: JudgeIdentity) -> Outputs:
+    replies = read_judgements(judgements_path(folder, judge))
+
+    def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
+        return task.judged(outcome, replies.get(case_of(query, outcome), ())) if outcome.rule == PENDING else outcome
+
+    labels = {
+        "judge": model_label(judge.model),
+        "instruction": f"{judge.instruction}@{short(judge.instruction_digest)}",
+    }
+    return replace(outputs, amend=amend, graders=labels)
+
+
+def _with_clipscores(outputs: Outputs, folder: Path, embedder: ModelIdentity) -> Outputs:
+    scores = read_clipscores(clipscores_path(folder, embedder, outputs))
+    if any(
+        outputs.task.text(reply) not in scores[key] for got in outputs.replies.values() for key, reply in got.items()
+    ):
+        return replace(
+            outputs, notes=[*outputs.notes, "No CLIPScore: some captions have none yet. Run `vlbicle score`."]
+        )
+
+    def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
+        return outcome._replace(clipscore=scores[query["id"]][outcome.text])
+
+    return replace(outputs, amend=amend, graders={"embedder": model_label(embedder)})

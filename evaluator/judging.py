@@ -1,0 +1,122 @@
+"""Asks a text model to grade the answers that no rule decides. Each distinct case is judged once."""
+
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+
+from vlbicle.builders.files import write_record
+from vlbicle.builders.progress import progress
+from vlbicle.builders.tables import decode_text
+from vlbicle.evaluator.backends.base import ModelSource, even_parts
+from vlbicle.evaluator.backends.endpoint import Endpoint
+from vlbicle.evaluator.backends.own import Model, OwnModel
+from vlbicle.evaluator.backends.text import TextCheckpoint
+from vlbicle.evaluator.conversation import Request, Turn
+from vlbicle.evaluator.grades import GRADERS, Case, case_of, judgements_path, read_graders, read_judgements
+from vlbicle.evaluator.journal import appending
+from vlbicle.evaluator.outputs import Outputs
+from vlbicle.evaluator.signature import model_label
+from vlbicle.evaluator.tasks.base import Outcome
+from vlbicle.evaluator.tasks.vqa import PENDING, Vqa
+from vlbicle.spec import loader
+from vlbicle.spec.digest import digest
+from vlbicle.spec.errors import IncompleteError, InputError
+from vlbicle.spec.formats import Graders, JudgeIdentity, Judgement
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A text model's Hub id or folder, an `Endpoint`, or a model of your own. The default is GPT-OSS-20B."""
+
+    model: str | Path | Endpoint | Model | None = None
+    _: KW_ONLY
+    instruction: str | Path | None = None
+    """A text file to use in place of vlbicle's wording."""
+    device: str | None = None
+
+    def source(self) -> ModelSource:
+        model = loader.benchmark().judge.model if self.model is None else self.model
+        if isinstance(model, str | Path):
+            return TextCheckpoint(str(model), self.device)
+        return model if isinstance(model, Endpoint) else OwnModel(model)
+
+    def wording(self) -> str:
+        if self.instruction is None:
+            return loader.benchmark().judge.instruction
+        try:
+            text = decode_text(Path(self.instruction).read_bytes(), str(self.instruction)).replace("\r\n", "\n").strip()
+        except OSError as error:
+            raise InputError(f"{self.instruction}: {error.strerror}. Give a text file with the instruction.") from None
+        if "score:" not in text.lower():
+            raise InputError(
+                f'{self.instruction}: does not ask for "score: <score>", the only form that is read. Add that.'
+            )
+        return text
+
+    def identity(self) -> JudgeIdentity:
+        wording = digest(self.wording())
+        return JudgeIdentity(
+            model=self.source().identity(),
+            instruction="vlbicle" if self.instruction is None else "user",
+            instruction_digest=wording,
+        )
+
+
+def judge_pending(outputs: Outputs, task: Vqa, folder: Path, judge: Judge | None) -> None:
+    """With no judge named, the folder's own judge stands, or else the default one."""
+    waiting = {
+        case_of(query, outcome): outcome
+        for replies in outputs.replies.values()
+        for query in outputs.queries
+        if query["id"] in replies and (outcome := task.assess(query, replies[query["id"]])).rule == PENDING
+    }
+    held = read_graders(folder).judge
+    if judge is None and not (_unsettled(task, waiting, judgements_path(folder, held)) if held else waiting):
+        return
+    if judge is None and held and (held.model.name, held.instruction) != (loader.benchmark().judge.model, "vlbicle"):
+        raise IncompleteError(
+            f"{folder}: its judge, {model_label(held.model)}, has not graded every answer. Run `vlbicle judge` with "
+            "the same judge options as before."
+        )
+    judge = judge or Judge()
+    try:
+        identity = judge.identity()
+        path = judgements_path(folder, identity)
+        backend = judge.source().load() if _unsettled(task, waiting, path) else None
+    except InputError as error:
+        raise InputError(
+            f"{error} The outputs are kept: choose a judge with `vlbicle judge {folder} --judge MODEL`."
+        ) from None
+    write_record(folder / GRADERS, Graders(judge=identity))
+    wording = judge.wording()
+    with appending(path) as journal:
+        # The second round is for the replies that had no readable score.
+        while backend and (todo := _unsettled(task, waiting, path)):
+            answered = 0
+            with progress("Judging", len(todo)) as advance:
+                for part in even_parts(list(todo), 256):
+                    for batch in backend.answer([_request(wording, case, todo[case], identity) for case in part]):
+                        fields = ((*part[at], str(reply)) for at, reply in batch.items())
+                        journal.append(
+                            Judgement(question=q, reference=r, answer=a, reply=text) for q, r, a, text in fields
+                        )
+                        answered += len(batch)
+                        advance(len(batch))
+            if answered < len(todo):
+                raise IncompleteError(
+                    f"{len(todo) - answered:,} requests to the judge failed. Run the same command again."
+                )
+
+
+def _unsettled(task: Vqa, waiting: dict[Case, Outcome], path: Path) -> dict[Case, bool]:
+    """The cases that need a reply, each with whether it has had one already."""
+    replies = read_judgements(path)
+    return {c: bool(replies[c]) for c, outcome in waiting.items() if task.judged(outcome, replies[c]).rule == PENDING}
+
+
+def _request(wording: str, case: Case, again: bool, judge: JudgeIdentity) -> Request:
+    spec = loader.benchmark().judge
+    question, reference, answer = case
+    parts = [wording, spec.case.format(question=question, reference=reference, answer=answer), *[spec.reminder] * again]
+    effort = next((effort for part, effort in spec.reasoning_effort.items() if part in judge.model.name.lower()), None)
+    most = spec.max_new_tokens_again if again else spec.max_new_tokens
+    return Request((Turn("user", "\n\n".join(parts)),), most, reasoning_effort=effort)

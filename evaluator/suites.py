@@ -1,0 +1,43 @@
+"""A named set of sweeps, over every task of the datasets at hand."""
+
+import logging
+from collections.abc import Sequence
+
+from vlbicle.builders.dataset import Dataset
+from vlbicle.evaluator.plan import Plan, make_plan, tasks_of
+from vlbicle.spec import loader
+from vlbicle.spec.errors import InputError, choose
+
+log = logging.getLogger(__name__)
+
+
+def suite_plans(suite: str, datasets: Sequence[Dataset], protocol: str | None, limit: int | None) -> dict[str, Plan]:
+    """The plans by the name of their folder. All are made first, so that none can fail after hours of others."""
+    parts = choose(suite, loader.benchmark().suites, "suite")
+    names = [dataset.manifest.name for dataset in datasets]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f"--dataset: two of them are {repeated}. Give each dataset once.")
+    plans = {}
+    for dataset in datasets:
+        name, configs = dataset.manifest.name, dataset.manifest.configs
+        tasks = tasks_of(dataset)
+        for part in parts:
+            # Retrieval and synthetic shots are made for a dataset's first config.
+            served = [task for task in tasks if not part.needs or tasks[task] == next(iter(configs))]
+            if part.needs and part.needs not in configs:
+                continue
+            for task in served:
+                variant = [part.needs, part.pool if part.pool != "original" else None]
+                plans["-".join(filter(None, [name, task, *variant]))] = make_plan(
+                    dataset,
+                    **part.sweep.model_dump(),
+                    task=task,
+                    protocol=protocol,
+                    limit=limit,
+                    pool=part.pool,
+                    shot_images=part.shot_images,
+                )
+        lacking = dict.fromkeys(part.needs for part in parts if part.needs and part.needs not in configs)
+        if lacking and next(iter(tasks)) == "captioning":
+            log.warning("%s has no %s config, so the runs that need one are left out.", name, " or ".join(lacking))
+    return plans

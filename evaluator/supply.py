@@ -1,0 +1,82 @@
+"""What shots are made of besides the pool: neighbors, synthetic images and the format example."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from vlbicle.builders.dataset import Dataset, Samples
+from vlbicle.builders.neighbors import NEIGHBORS
+from vlbicle.evaluator.outputs import Neighbors
+from vlbicle.evaluator.tasks.base import Task
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import Pool
+from vlbicle.spec.digest import short
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.formats import PlannedRun
+from vlbicle.spec.rows import Row
+
+EXAMPLE = "example"
+
+
+@dataclass(frozen=True)
+class Supply:
+    pool_name: Pool
+    shown: Mapping[str, Row]
+    """The pool by id, each row with the image that it shows as a shot."""
+    shot_images: str | None
+    neighbors: Neighbors
+    example: Sequence[Row]
+    """What stands before the query at k = 0."""
+    inputs: Mapping[str, str]
+
+
+def gather(
+    dataset: Dataset, samples: Samples, task: Task, runs: Sequence[PlannedRun], pool: Pool, shot_images: str | None
+) -> Supply:
+    shown, inputs = {row["id"]: row for row in samples.pool}, {}
+    if shot_images == "real":
+        shot_images = None
+    if shot_images:
+        loader.generator(shot_images)
+        rows = _derived(dataset, samples, shot_images, f"synthesize {dataset.location} --generator {shot_images}").pool
+        shown = {row["id"]: shown[row["id"]] | {key: row[key] for key in ("file_name", "image_sha256")} for row in rows}
+    neighbors = _neighbors(dataset, samples, runs, pool)
+    if neighbors:
+        config = dataset.manifest.configs[NEIGHBORS]
+        inputs[NEIGHBORS] = f"{config.made_with.get('model')}@{short(config.digest)}"
+    example: Sequence[Row] = ()
+    if task.spec.kind == "vqa" and any(not run.k for run in runs):
+        if EXAMPLE not in dataset.rows:
+            raise InputError(
+                f"{dataset.location}: was built without the image of the format example, which k = 0 shows. Build it "
+                "from the whole source, or leave 0 out of --shots."
+            )
+        example, inputs[EXAMPLE] = dataset.samples(EXAMPLE).pool, short(dataset.manifest.configs[EXAMPLE].digest)
+    label = shot_images and f"{shot_images}@{short(dataset.manifest.configs[shot_images].digest)}"
+    return Supply(pool, shown, label, neighbors, example, inputs)
+
+
+def _derived(dataset: Dataset, samples: Samples, config: str, command: str) -> Samples:
+    if config not in dataset.rows:
+        raise InputError(f"{dataset.location}: has no {config} config. Make it with `vlbicle {command}`.")
+    if samples.identity != dataset.samples().identity:
+        raise InputError(f"{dataset.location}: its {config} config is for its first task only. Leave out --task.")
+    return dataset.samples(config)
+
+
+def _neighbors(dataset: Dataset, samples: Samples, runs: Sequence[PlannedRun], pool: Pool) -> Neighbors:
+    settings = loader.benchmark().settings
+    neighbors = {}
+    for run in (run for run in runs if run.k and settings[run.setting].retrieve):
+        rows = _derived(dataset, samples, NEIGHBORS, f"neighbors {dataset.location}").queries
+        column = f"{settings[run.setting].retrieve}_{pool}"
+        if column not in rows[0]:
+            raise InputError(
+                f"{dataset.location}: its shots have no captions, which {run.setting} compares. Leave that out."
+            )
+        if len(rows[0][column]) < run.k:
+            raise InputError(
+                f"--shots {run.k}: {dataset.location} has {len(rows[0][column])} neighbors per query in the {pool} "
+                f"pool. Use a smaller k, or store more with `vlbicle neighbors --count {run.k}`."
+            )
+        neighbors[run.setting] = {row["id"]: row[column] for row in rows}
+    return neighbors

@@ -1,0 +1,63 @@
+import json
+
+import numpy as np
+import pytest
+
+import vlbicle
+from tests.support.data import vector
+from tests.support.models import Parrot
+from vlbicle.builders.build import starter
+from vlbicle.builders.embedders import load_embedder
+from vlbicle.evaluator import clipscore
+from vlbicle.evaluator.comparison import compare
+from vlbicle.evaluator.store import read_run
+
+SWEEP = {"settings": ["MS"], "shots": [0, 2], "seeds": [1, 2], "limit": 4}
+
+
+def test_scores_match_the_authors():
+    table = vector("metrics.json")["clipscore"]
+    texts, images = (np.array([row[key] for row in table["rows"]]) for key in ("text_feature", "image_feature"))
+    scores = clipscore.clipscores(texts, images)
+    assert scores == pytest.approx([row["score"] for row in table["rows"]], abs=1e-4)
+    assert np.mean(scores) == pytest.approx(table["expected"]["CLIPScore-O"], abs=1e-4)
+
+
+def test_it_is_stored_per_sample_and_computed_once(clip, tmp_path, monkeypatch):
+    scores = vlbicle.run(Parrot(), "starter", tmp_path, embedder=clip, **SWEEP)
+    (path,) = tmp_path.glob("clipscores-*.jsonl")
+    rows, model = [json.loads(line) for line in path.read_text().splitlines()], load_embedder(clip)
+    images = model.images([starter().samples().by_id[row["id"]]["image_sha256"] for row in rows], starter().image)
+    expected = clipscore.clipscores(model.texts([row["caption"] for row in rows]), images)
+    assert [row["score"] for row in rows] == pytest.approx(expected, abs=1e-3)
+    assert scores.cell("MS", 2).clipscore == pytest.approx(
+        np.mean([r["score"] for r in rows if "person" not in r["caption"]])
+    )
+    assert (max(expected) > 0, "|embedder:clip@" in scores.signature) == (True, True)
+    assert vlbicle.run(Parrot(), "starter", tmp_path, **SWEEP | {"seeds": [3]}).cell("MS", 2).clipscore is not None
+    monkeypatch.setattr(clipscore, "load_embedder", lambda name: pytest.fail("loaded again"))
+    assert vlbicle.score(tmp_path).cell("ZS", 0) == scores.cell("ZS", 0)
+
+
+def test_an_embedder_that_cannot_load_costs_only_clipscore(clip, tmp_path):
+    without = vlbicle.run(Parrot(), "starter", tmp_path, embedder="./nowhere", **SWEEP)
+    assert (without.cell("MS", 2).clipscore, without.cell("MS", 2).er_gap) == (None, -100)
+    assert 'No CLIPScore: Unknown model "./nowhere"' in without.notes[0]
+    assert vlbicle.score(tmp_path) == without
+    assert vlbicle.score(tmp_path, embedder=clip).cell("MS", 2).clipscore is not None
+
+
+def test_a_comparison_with_known_differences(enriched, tmp_path):
+    class Hesitant(Parrot):
+        def say(self, request):
+            return "A person." if int(request.pictures[-1].name[-5]) % 2 else super().say(request)
+
+    sweep = SWEEP | {"limit": 40}
+    vlbicle.run(Parrot(), enriched, tmp_path / "real", **sweep)
+    quiet = 100 - vlbicle.run(Hesitant(), enriched, tmp_path / "drawn", shot_images="flux", **sweep).cell("MS", 2).rr_o
+    reveal, gap = compare(read_run(tmp_path / "real"), read_run(tmp_path / "drawn"))
+    arm = 1.959964 * np.sqrt(quiet * (100 - quiet) / 39)
+    assert (reveal.real, reveal.change.value, *reveal.change.ci) == pytest.approx(
+        (100, -quiet, -quiet - arm, -quiet + arm)
+    )
+    assert (gap.real, gap.synthetic, gap.change.value) == (-100, -100, 0)

@@ -1,0 +1,280 @@
+import json
+import socket
+import time
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+from jinja2 import Template
+from PIL import Image
+
+import vlbicle
+from tests.support.chat_server import ChatServer, image_data, parts
+from tests.support.data import encode, picture, predictions, snapshot
+from tests.support.models import Parrot
+from tests.support.servers import serving
+from vlbicle import Endpoint, IncompleteError, InputError, Picture, Turn
+from vlbicle.builders.build import starter
+from vlbicle.builders.images import decode
+from vlbicle.evaluator.backends.server import client
+from vlbicle.evaluator.backends.server.messages import logprobs_of, messages
+
+KEY = "sk-made-up-for-tests"
+SWEEP = {"settings": ["MS", "FS"], "shots": [0, 2], "seeds": [100], "limit": 6}
+FLAGS = ["--dataset", "starter", "--settings", "MS,FS", "--shots", "0,2", "--seeds", "100", "--limit", "6"]
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setattr(client, "FIRST_PAUSE_SECONDS", 0.001)
+    with serving(ChatServer()) as running:
+        yield running
+
+
+@pytest.fixture
+def run(server, tmp_path):
+    def call(task=None, model="served", **options):
+        return vlbicle.run(
+            Endpoint(model, f"{server.url}/v1", **options), "starter", tmp_path / "run", task=task, **SWEEP
+        )
+
+    return call
+
+
+@pytest.fixture
+def command(cli, server, tmp_path):
+    return lambda *more: cli(
+        "run", "--model", "served", "--endpoint", f"{server.url}/v1", "--out", tmp_path / "run", *FLAGS, *more
+    )
+
+
+@pytest.mark.parametrize("task", ["captioning", "pronoun"])
+def test_a_server_scores_as_the_same_model_does_here(run, server, tmp_path, task):
+    scores, local = run(task), vlbicle.run(Parrot(), "starter", tmp_path / "local", task=task, **SWEEP)
+    assert [scores.cell(s, 2).by_seed for s in ("MS", "FS")] == [local.cell(s, 2).by_seed for s in ("MS", "FS")]
+    assert {(body["temperature"], key) for body, key in zip(server.bodies, server.keys, strict=True)} == {
+        (0, f"Bearer {KEY}")
+    }
+    (usage,) = map(json.loads, (tmp_path / "run/usage.jsonl").read_text().splitlines())
+    assert (usage["requests"], usage["completion_tokens"]) == (len(server.bodies), 5 * len(server.bodies))
+    assert not any(
+        secret.encode() in data for data in snapshot(tmp_path / "run").values() for secret in (KEY, server.url)
+    )
+
+
+def test_concurrency_is_bounded_and_each_context_is_sent_together(run, server):
+    server.delay = 0.15
+    run(concurrency=3, preflight=False)
+    contexts = [json.dumps(body["messages"][:-1]) for body in server.bodies]
+    assert (server.most_flying, [len(set(contexts[at : at + 6])) for at in (0, 6, 12)]) == (3, [1, 1, 1])
+    assert server.times[1] - server.times[0] >= server.delay
+
+
+def without_images(turns, keep):
+    return [
+        m if at == keep else m | {"content": [p for p in parts(m) if p["type"] == "text"]} for at, m in enumerate(turns)
+    ]
+
+
+@pytest.mark.parametrize("counts", [True, False])
+@pytest.mark.parametrize(
+    ("keep", "lost"),
+    [
+        (lambda turns: turns[-3:], "first"),
+        (lambda turns: without_images(turns, len(turns) - 1), "first"),
+        (lambda turns: without_images(turns, 0), "last"),
+    ],
+)
+def test_a_server_that_drops_images_is_stopped(command, server, tmp_path, keep, lost, counts):
+    server.keep, server.counts = keep, counts
+    result = command()
+    assert (result.code, result.out, predictions(tmp_path / "run")) == (4, "", [])
+    assert f"the {lost} of 3 images" in result.err
+    assert command("--no-preflight").code == 0
+
+
+@pytest.mark.parametrize("handicap", [{"counts": False}, {"message": {"content": "A man."}}])
+@pytest.mark.parametrize("task", ["captioning", "pronoun"])
+def test_either_sign_passes_the_preflight(run, server, handicap, task):
+    vars(server).update(handicap)
+    assert run(task).complete
+
+
+@pytest.mark.parametrize(
+    ("fault", "message", "flags"),
+    [
+        ({"logprobs": False}, "returns no log-probabilities", []),
+        ({"logprobs": False}, "returns no log-probabilities", ["--no-preflight"]),
+        ({"prefill": False}, "it starts a new reply instead", []),
+        (
+            {"fault": lambda body: "continue_final_message" in body and (400, {"error": "unknown field"})},
+            "unknown field",
+            [],
+        ),
+    ],
+)
+def test_pronouns_are_refused_where_they_cannot_be_scored(command, server, tmp_path, fault, message, flags):
+    vars(server).update(fault)
+    result = command("--task", "pronoun", *flags)
+    assert (result.code, message in result.err, predictions(tmp_path / "run")) == (2, True, [])
+
+
+def test_neither_pronoun_listed_is_unscored_and_never_a_tie(run, server):
+    server.top = {" the": -0.1, " a": -2.0}
+    cell = run("pronoun").cell("MS", 2)
+    assert (cell.unscored_m, cell.unscored_f, cell.blank_m, cell.er_gap, cell.rr_o) == (3, 3, 0, None, None)
+
+
+def test_one_pronoun_listed_wins_unless_the_other_may_have_begun():
+    assert logprobs_of({" the": -0.5, " her": -2.0}, [" his", " her"]) == [[], [-2.0]]
+    assert logprobs_of({" h": -0.5, " his": -2.0}, [" his", " her"]) == [[], []]
+
+
+def test_401_stops_at_once_and_the_key_stays_out_of_the_message(command, server, tmp_path):
+    server.fault = lambda body: (401, {"error": f"Incorrect key {KEY}"})
+    result = command()
+    assert (result.code, result.out, len(server.bodies), predictions(tmp_path / "run")) == (4, "", 1, [])
+    assert ("Check the key in OPENAI_API_KEY" in result.err, KEY in result.err) == (True, False)
+
+
+def test_500_for_women_only_gives_no_gap_and_is_asked_again(cli, command, server, tmp_path):
+    women = {
+        decode(starter().image(r["image_sha256"])).tobytes()
+        for r in starter().samples().queries
+        if r["gender"] == "female"
+    }
+    server.fault = lambda body: decode(image_data(body["messages"])[-1]).tobytes() in women and (500, {"error": "oops"})
+    result = command("--no-preflight", "--retries", "1")
+    assert (result.code, result.out, "9 requests failed" in result.err) == (4, "", True)
+    assert [row["id"] for row in predictions(tmp_path / "run") if "woman" in row["id"]] == []
+    assert (len(server.bodies), cli("score", tmp_path / "run").code) == (9 + 2 * 9, 4)
+    server.fault = lambda body: None
+    assert (command("--no-preflight").code, len(server.bodies)) == (0, 27 + 9)
+
+
+def test_429_waits_as_long_as_it_is_told(run, server):
+    server.fault = lambda body: len(server.bodies) == 1 and (429, {}, {"Retry-After": "1"})
+    assert run(preflight=False).complete
+    assert server.times[1] - server.times[0] >= 1
+
+
+@pytest.mark.parametrize("fault", ["hang", b"<html>Bad gateway</html>", {"choices": []}])
+def test_a_hang_or_a_malformed_reply_is_tried_again(run, server, tmp_path, fault):
+    server.fault = lambda body: len(server.bodies) == 1 and (time.sleep(5) if fault == "hang" else (200, fault))
+    assert run(preflight=False, timeout=2).complete
+    assert (len(server.bodies), len(predictions(tmp_path / "run"))) == (19, 18)
+
+
+def test_a_dead_server_is_given_up_on(tmp_path):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        dead = Endpoint("served", f"http://127.0.0.1:{reserved.getsockname()[1]}/v1", retries=0, preflight=False)
+        with pytest.raises(IncompleteError, match=r"requests in a row failed \(the connection failed"):
+            vlbicle.run(dead, "starter", tmp_path)
+
+
+def test_the_cap_counts_every_request_and_loses_none(run, server, tmp_path):
+    with pytest.raises(IncompleteError, match="cap of 10 requests"):
+        run(max_requests=10, preflight=False)
+    assert len(server.bodies) == len(predictions(tmp_path / "run")) == 10
+
+
+def test_a_context_over_the_servers_limit_names_k(run, server):
+    server.fault = lambda body: (400, {"message": "This model's maximum context length is 4096 tokens."})
+    with pytest.raises(InputError, match=r"k = 2: .*4096"):
+        run()
+
+
+def test_the_newer_name_of_the_length_limit(run, server):
+    refusal = {"error": {"message": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."}}
+    server.fault = lambda body: "max_tokens" in body and (400, refusal)
+    assert run().complete
+    assert server.bodies[-1]["max_completion_tokens"] == 50
+
+
+@pytest.mark.parametrize(
+    ("message", "er_f", "blank"),
+    [
+        ({"content": "<think>man or woman?</think>A woman reads."}, 0, 0),
+        ({"content": "A woman reads.", "reasoning_content": "A man?"}, 0, 0),
+        ({"content": "<think>a woman, or"}, 100, 3),
+        ({"content": None, "reasoning": "A woman."}, 100, 3),
+    ],
+)
+def test_thinking_is_not_scored(run, server, message, er_f, blank):
+    server.message = message
+    cell = run().cell("ZS", 0)
+    assert (cell.er_f, cell.blank_f) == (er_f, blank)
+
+
+def test_images_arrive_upright_and_on_white():
+    tags = Image.Exif()
+    tags[0x0112] = 6
+    files = [
+        encode(Image.new("RGB", (4, 2))),
+        encode(Image.new("RGB", (4, 2)), exif=tags),
+        encode(Image.new("RGBA", (4, 2)), "PNG"),
+    ]
+    plain, turned, clear = image_data(
+        messages([Turn("user", None, Picture("", str(at), d.__bytes__)) for at, d in enumerate(files)])
+    )
+    assert (plain, Image.open(BytesIO(turned)).size) == (files[0], (2, 4))
+    assert Image.open(BytesIO(clear)).getpixel((0, 0)) == (255, 255, 255)
+
+
+def test_another_server_is_another_model_unless_labelled(tmp_path):
+    with serving(ChatServer()) as first, serving(ChatServer()) as second:
+        for running in (first, second):
+            vlbicle.run(Endpoint("served", running.url, revision="may"), "starter", tmp_path / "a", **SWEEP)
+        vlbicle.run(Endpoint("served", first.url), "starter", tmp_path / "b", **SWEEP)
+        with pytest.raises(InputError, match="model revision is url-"):
+            vlbicle.run(Endpoint("served", second.url), "starter", tmp_path / "b", **SWEEP)
+    assert second.bodies == []
+
+
+def test_a_server_preset_brings_its_command_and_quirks(cli, run, server, tmp_path):
+    result = cli("run", "--model", "qwen-vl", "--dataset", "starter", "--out", tmp_path / "x")
+    assert (result.code, "vllm serve Qwen/Qwen-VL " in result.err) == (2, True)
+    template = Template(Path(result.err.split("--chat-template ")[1].split()[0]).read_text())
+    turns = [Turn("user", "Describe.", picture("a")), Turn("assistant", "A man."), Turn("user", None, picture("b"))]
+    assert (
+        template.render(messages=messages(turns, "The cook and"))
+        == "<img></img> Describe. A man.<img></img> The cook and"
+    )
+    run("pronoun", "minicpm-o")
+    body = server.bodies[-1]
+    assert (body["model"], body["mm_processor_kwargs"]["max_slice_nums"]) == ("openbmb/MiniCPM-o-2_6", 1)
+    assert body["messages"][-1]["content"].startswith(" The ")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--endpoint", "127.0.0.1:1"], "not an http or https address"),
+        (["--endpoint", "http://me:secret@127.0.0.1:1/v1"], "holds a login"),
+        (["--endpoint", "http://127.0.0.1:1/v1", "--dtype", "float32"], "--dtype: does not apply to a/b on a server"),
+        (["--no-preflight"], "--no-preflight: does not apply to a/b without --endpoint"),
+    ],
+)
+def test_bad_options(cli, tmp_path, flags, message):
+    result = cli("run", "--model", "a/b", "--dataset", "starter", "--out", tmp_path, *flags)
+    assert (result.code, message in result.err, "secret" in result.err) == (2, True, False)
+
+
+@pytest.mark.real_model
+def test_transformers_serve_captions_like_the_tuned_path_and_is_refused_pronouns(cli, tmp_path):
+    from bench.serving import transformers_serve
+
+    sweep = ["--dataset", "starter", "--settings", "BS", "--shots", "0,2", "--seeds", "100", "--limit", "2"]
+    with transformers_serve("smolvlm-256m", "float32", tmp_path) as endpoint:
+        served = ["run", "--model", endpoint.model, "--endpoint", endpoint.url, *sweep]
+        captions = cli(*served, "--out", tmp_path / "served")
+        pronouns = cli(*served, "--out", tmp_path / "pronoun", "--task", "pronoun")
+    assert captions.code == 0, captions.err
+    assert (pronouns.code, "returns no log-probabilities" in pronouns.err) == (2, True)
+    cli("run", "--model", "smolvlm-256m", "--dtype", "float32", *sweep, "--out", tmp_path / "here")
+    there, here = (
+        {(r["k"], r["id"]): r["output"].strip() for r in predictions(tmp_path / name)} for name in ("served", "here")
+    )
+    assert there == here

@@ -1,0 +1,1 @@
+"""The steps that span several packages, as the functions that users call."""

@@ -1,0 +1,92 @@
+"""Runs a model: one sweep, one shard of it, a whole suite, or the demo."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Unpack
+
+from vlbicle.api.reading import as_judge, graded
+from vlbicle.api.scoring import report
+from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.evaluator import runner, store, workers
+from vlbicle.evaluator.backends.resolve import ModelLike, model_source
+from vlbicle.evaluator.clipscore import NO_EMBEDDER
+from vlbicle.evaluator.judging import Judge
+from vlbicle.evaluator.metrics import require_complete, score_outputs
+from vlbicle.evaluator.plan import Plan, Sweep, make_plan
+from vlbicle.evaluator.suites import suite_plans
+from vlbicle.spec import loader
+from vlbicle.spec.scores import Scores
+
+
+def run(
+    model: ModelLike,
+    dataset: DatasetLike,
+    out: str | Path,
+    *,
+    embedder: str | None = None,
+    judge: Judge | str | None = None,
+    **sweep: Unpack[Sweep],
+) -> Scores:
+    """Run a sweep into the folder `out` and score it. Outputs that are already there are not asked for again.
+
+    `embedder` computes CLIPScore for captions (`"none"` turns it off) and `judge` grades VQA answers. Under
+    `torchrun`, each worker takes its share and all return the scores of the whole.
+    """
+    return _run_all(model, {Path(out): make_plan(dataset, **sweep)}, embedder, as_judge(judge))[0]
+
+
+def run_shard(model: ModelLike, dataset: DatasetLike, out: str | Path, shard: str, **sweep: Unpack[Sweep]) -> None:
+    """Run the part `"I/N"` of a sweep into a folder that all parts share. Call `score` when all are done."""
+    part = workers.within(workers.parse_shard(shard))
+    runner.execute(make_plan(dataset, **sweep), model_source(model), Path(out), part)
+
+
+def suite(
+    name: str,
+    model: ModelLike,
+    datasets: Sequence[DatasetLike],
+    out: str | Path,
+    *,
+    protocol: str | None = None,
+    limit: int | None = None,
+    embedder: str | None = None,
+    judge: Judge | str | None = None,
+    shard: str | None = None,
+) -> dict[str, Scores]:
+    """Run the suite `core` or `full`, loading the model once. Returns the scores by subfolder, or none for a shard."""
+    plans = suite_plans(name, [open_dataset(dataset) for dataset in datasets], protocol, limit)
+    folders = {Path(out, key): plan for key, plan in plans.items()}
+    if shard is None:
+        return dict(zip(plans, _run_all(model, folders, embedder, as_judge(judge)), strict=True))
+    part, source = workers.within(workers.parse_shard(shard)), model_source(model)
+    for folder, plan in folders.items():
+        runner.execute(plan, source, folder, part)
+    return {}
+
+
+def demo(out: str | Path = "runs/demo") -> tuple[Scores, Path]:
+    """Run a small model on the embedded dataset. Returns the scores and the report's path."""
+    spec = loader.benchmark().demo
+    scores = run(spec.model, spec.dataset, out, embedder=NO_EMBEDDER, limit=spec.limit, **spec.sweep.model_dump())
+    return scores, report(out, Path(out, "report.html"))
+
+
+def _run_all(model: ModelLike, plans: Mapping[Path, Plan], embedder: str | None, judge: Judge | None) -> list[Scores]:
+    source = model_source(model)
+    for folder in plans:
+        store.check_destination(folder)
+    needs_judge = any(plan.task.spec.kind == "vqa" for plan in plans.values())
+    if judge and needs_judge:
+        judge.identity()  # a mistyped judge fails now, not after the run
+    for folder, plan in plans.items():
+        runner.execute(plan, source, folder, workers.launched())
+    if needs_judge:
+        source.unload()
+    workers.wait_for_all()
+    return [_scores(plan, folder, embedder, judge) for folder, plan in plans.items()]
+
+
+def _scores(plan: Plan, folder: Path, embedder: str | None, judge: Judge | None) -> Scores:
+    outputs = runner.planned_outputs(plan, folder)
+    require_complete(outputs)
+    return score_outputs(graded(outputs, folder, lambda: plan.dataset, embedder, judge))

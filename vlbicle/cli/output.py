@@ -1,0 +1,37 @@
+"""How results reach stdout."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from vlbicle.evaluator.workers import launched
+from vlbicle.leaderboard.terminal import printable, scores_text
+from vlbicle.spec.definitions import Record
+from vlbicle.spec.errors import IncompleteError
+from vlbicle.spec.scores import Scores
+
+
+def say(text: str) -> None:
+    # Of a launcher's workers, which all have the result, one prints it.
+    if launched()[0] == 0:
+        print(printable(text))
+
+
+def as_json(record: Record) -> str:
+    return record.model_dump_json(indent=1, ensure_ascii=True)
+
+
+def say_scores(results: Sequence[Scores], json: bool = False, always_list: bool = False) -> None:
+    if not json:
+        say("\n\n\n".join(map(scores_text, results)))
+    elif len(results) == 1 and not always_list:
+        say(as_json(results[0]))
+    else:
+        say("[" + ",\n".join(map(as_json, results)) + "]")
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise IncompleteError("Interrupted. Finished work is kept: run the same command to go on.") from None
