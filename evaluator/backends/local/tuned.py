@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 CPU_BATCH = 32
 GPU_BATCH = 128
+WORTH_SHARING = 3
+"""Questions per image from which computing its tokens once gains more than the smaller batches lose."""
 CPU_TOKENS = 6144
 """Tokens in a batch beyond the shared prefix. On a CPU, more only costs memory."""
 
@@ -66,7 +69,7 @@ class TunedPath:
     @torch.inference_mode()
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         with self.encoder.expecting(picture for request in requests for picture in request.pictures):
-            for window in even_parts(range(len(requests)), self.batch_size):
+            for window in self._windows(requests):
                 items = sorted((self._item(at, requests[at]) for at in window), key=lambda item: item.lengths)
                 waiting = deque(self._batches(items))
                 while waiting:
@@ -75,6 +78,13 @@ class TunedPath:
                         waiting = deque(part for held in (batch, *waiting) for part in self._batches(held))
                     else:
                         yield answers
+
+    def _windows(self, requests: Sequence[Request]) -> list[Sequence[int]]:
+        """The requests to batch together. Where many ask about one image, each image is part of a shared prefix."""
+        everything = range(len(requests))
+        by_image = [list(group) for _, group in groupby(everything, lambda at: requests[at].pictures[-1:])]
+        groups: Sequence[Sequence[int]] = by_image if len(requests) >= WORTH_SHARING * len(by_image) else [everything]
+        return [window for group in groups for window in even_parts(group, self.batch_size)]
 
     def _item(self, at: int, request: Request) -> _Item:
         prompt = self.chat.render(request)
