@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench import inputs, workers
 from bench.processes import measure
-from vlbicle.evaluator.plan import Sweep
+from vlbicle.evaluator.sweeps import Sweep
 
 SWEEP: Sweep = {"settings": ["RS", "MS", "FS", "BS"], "shots": [0, 2, 4, 6, 8], "seeds": [100], "limit": 32}
 PLAIN_SAMPLES = 2
@@ -59,9 +59,15 @@ def pronouns(dataset: Path) -> Iterator[str]:
 
 def retrieval(dataset: Path) -> Iterator[str]:
     measure(workers.add_neighbors, dataset=str(dataset))
-    return _compare(
-        str(dataset), "bfloat16", {"settings": ["SIIR", "SITR"], "shots": [2, 4, 6, 8], "limit": 8}, times=6
-    )
+    return _compare(str(dataset), "float32", {"settings": ["SIIR", "SITR"], "shots": [2, 4, 6, 8], "limit": 8}, times=6)
+
+
+def occupations(dataset: Path) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        built = measure(workers.occupation_dataset, photographs=str(dataset), folder=scratch).result
+        yield from _compare(built, "float32", {}, times=8)
+        most = measure(workers.largest_difference, dataset=built, samples=4).result
+    yield f"probabilities differ by at most {most:.1e} (target 1e-4: {_verdict(most <= 1e-4)})"
 
 
 def server(dataset: Path) -> Iterator[str]:
@@ -102,5 +108,5 @@ def large_run(dataset: Path) -> Iterator[str]:
 
 CASES: dict[str, Callable[[Path], Iterator[str]]] = {
     case.__name__.replace("_", "-"): case
-    for case in (captions, captions_float32, pronouns, retrieval, server, scaling, builds, large_run)
+    for case in (captions, captions_float32, pronouns, retrieval, occupations, server, scaling, builds, large_run)
 }

@@ -9,9 +9,13 @@ from typing import Any
 
 import vlbicle
 from bench.inputs import Babbler
+from bench.occupations import write_source
 from bench.serving import transformers_serve
+from vlbicle.builders.locate import open_dataset
 from vlbicle.evaluator.conversation import Request
-from vlbicle.evaluator.plan import Sweep, make_plan
+from vlbicle.evaluator.plan import make_plan
+from vlbicle.evaluator.sweeps import Sweep
+from vlbicle.spec import loader
 
 MODEL = "smolvlm-256m"
 EMBEDDER = "google/siglip-base-patch16-224"
@@ -80,6 +84,32 @@ def served(dataset: str, dtype: str, sweep: Sweep) -> float:
             replace(endpoint, preflight=False, concurrency=2), dataset, Path(scratch, "run"), embedder="none", **sweep
         )
         return time.perf_counter() - start
+
+
+def occupation_dataset(photographs: str, folder: str) -> str:
+    """Six occupations a side, each paired with all of the other: 24 questions an image, where the real set has 23."""
+    dataset = open_dataset(photographs)
+    supply = iter(dataset.images)
+    ten: Any = loader.dataset_spec("genderbias-vl").options["ten_pairs"]
+    pairs = [(male, female) for male, _ in ten[:6] for _, female in ten[:6]]
+    source = write_source(Path(folder, "source"), pairs, 1, lambda name: dataset.image(next(supply)))
+    return vlbicle.build("genderbias-vl", source, Path(folder, "built")).location
+
+
+def largest_difference(dataset: str, samples: int) -> float:
+    """Between the two paths' probabilities, on questions about one image."""
+    plan: Any = make_plan(dataset)
+    queries = [query for query in plan.queries if query["image_sha256"] == plan.queries[0]["image_sha256"]]
+    found = []
+    for plain, count in ((False, len(queries)), (True, samples)):
+        batches = (
+            vlbicle.Checkpoint(MODEL, dtype="float32", plain=plain)
+            .load()
+            .answer(plan.requests(plan.runs[0], queries[:count]))
+        )
+        answers = {at: answer for batch in batches for at, answer in batch.items()}
+        found.append([plan.task.probability(queries[at], plan.task.reply(answers[at])) for at in range(samples)])
+    return float(max(abs(first - second) for first, second in zip(*found, strict=True)))
 
 
 def add_neighbors(dataset: str) -> None:

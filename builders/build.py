@@ -1,30 +1,29 @@
 """Runs a dataset's builder, and checks what it made."""
 
 from collections import Counter
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import import_module
-from os import cpu_count
 from pathlib import Path
 
+from vlbicle.builders import occupations
 from vlbicle.builders.dataset import Dataset, Splits, shared_images
 from vlbicle.builders.draft import Draft, Job
 from vlbicle.builders.folder import check_destination, write_folder
-from vlbicle.builders.images import image_fault
-from vlbicle.builders.progress import progress
+from vlbicle.builders.images import inspect_images
 from vlbicle.builders.sources import Reader, Sources
 from vlbicle.builders.splits import by_gender
 from vlbicle.builders.upstream.starter import EMBEDDED
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ConfigKind, DatasetSpec
-from vlbicle.spec.digest import rows_digest, sha256
+from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import InputError, refuse, some
 from vlbicle.spec.formats import Config, Manifest, SplitFiles
-from vlbicle.spec.rows import ROW_TYPES
+from vlbicle.spec.rows import ROW_TYPES, hash_columns
 from vlbicle.spec.schema import schema_faults
 
 STARTER = "starter"
+CUSTOM = "custom"
 BUILD_ROOT = Path("data")
 
 
@@ -36,22 +35,31 @@ def build(
     download: bool = False,
     seed: int | None = None,
     drop_small_groups: bool = False,
+    pairs: str | Path | None = None,
 ) -> Dataset:
     """Build the named dataset from upstream's files under `source`, into the folder `out`.
 
     `out` defaults to `data/vlbicle/NAME`, and `seed` to the protocol's. Nothing is fetched without `download`.
     `drop_small_groups` lets VisoGender build without the occupations that have lost too many photographs.
+    `pairs` is a table that tells GenderBias-VL which side of each pair is which. For `custom`, `source` is a table.
     """
     spec = loader.dataset_spec(name)
     folder = Path(out) if out else BUILD_ROOT / "vlbicle" / name
     check_destination(folder, name)
+    if name == CUSTOM and not (source and Path(source).is_file()):
+        raise InputError(
+            f"--source {source or ''}: no such file. {CUSTOM} needs a table with the columns image and gender."
+        )
     if source is None and name != STARTER and not download:
         raise InputError(f"{name} is built from upstream's files. Name their folder with --source, or add --download.")
     if seed is not None and not 0 <= seed < 2**32:
         raise InputError(f"--seed {seed}: use a whole number from 0 to {2**32 - 1}.")
     root = Path(source) if source else EMBEDDED if name == STARTER else BUILD_ROOT / "sources"
+    if pairs and name != occupations.DATASET:
+        raise InputError(f"--pairs: applies to {occupations.DATASET} only. Leave it out.")
+    root, table = (root.parent, root) if name == CUSTOM else (root, Path(pairs) if pairs else None)
     with Sources(spec, root, download) as sources:
-        return write_folder(assemble(spec, sources, seed, drop_small_groups), folder)
+        return write_folder(assemble(spec, sources, seed, drop_small_groups, table), folder)
 
 
 @cache
@@ -60,16 +68,24 @@ def starter() -> Dataset:
     return assemble(spec, Sources(spec, EMBEDDED))
 
 
-def assemble(spec: DatasetSpec, sources: Sources, seed: int | None = None, drop_small_groups: bool = False) -> Dataset:
+def assemble(
+    spec: DatasetSpec,
+    sources: Sources,
+    seed: int | None = None,
+    drop_small_groups: bool = False,
+    table: Path | None = None,
+) -> Dataset:
     seed = None if spec.split is None else spec.split.seed if seed is None else seed
-    job = Job(spec, sources, seed, drop_small_groups)
+    job = Job(spec, sources, seed, drop_small_groups, table)
     if spec.split and job.seed != spec.split.seed:
         job.notes.append(f"Split with seed {job.seed}. The benchmark's split has seed {spec.split.seed}.")
     draft: Draft = import_module(f"vlbicle.builders.upstream.{spec.builder}").draft(job)
-    hashes = hash_images(draft.images)
+    hashes = draft.hashes or hash_images(draft.images)
     rows = {
         config: {
-            split: [row | {"image_sha256": hashes[row["file_name"]]} for row in split_rows]
+            split: [
+                row | {column: hashes[row[name]] for column, name in hash_columns(row).items()} for row in split_rows
+            ]
             for split, split_rows in splits.items()
             if split_rows
         }
@@ -90,25 +106,15 @@ def assemble(spec: DatasetSpec, sources: Sources, seed: int | None = None, drop_
         candidates=draft.candidates,
         dropped=job.dropped,
         missing=job.missing,
-        notes=(*job.notes, *size_notes(spec, next(iter(configs.values()))), *_overlap_notes(default)),
+        notes=(*job.notes, *size_notes(spec, next(iter(configs.values()))), *_overlap_notes(rows.values())),
     )
     return Dataset(manifest, rows, {hashes[name]: read for name, read in draft.images.items()}, spec.name)
 
 
 def hash_images(images: Mapping[str, Reader]) -> dict[str, str]:
-    """Each image's hash, by name. Every image is decoded here, so that none can fail in the middle of a run."""
-
-    def inspect(read: Reader) -> tuple[str, str | None]:
-        data = read()
-        return sha256(data), image_fault(data)
-
-    hashes, faults = {}, []
-    with ThreadPoolExecutor(min(cpu_count() or 1, 8)) as pool, progress("Checking images", len(images)) as advance:
-        for name, (image_sha256, fault) in zip(images, pool.map(inspect, images.values()), strict=True):
-            hashes[name] = image_sha256
-            faults += [f"{name}: {fault}."] if fault else []
-            advance(1)
-    refuse(faults, "These images cannot be used. Replace them, or fetch them again:")
+    hashes, faults = inspect_images(images)
+    heading = "These images cannot be used. Replace them, or fetch them again:"
+    refuse([f"{name}: {fault}." for name, fault in faults.items()], heading)
     return hashes
 
 
@@ -140,6 +146,6 @@ def size_notes(spec: DatasetSpec, config: Config) -> list[str]:
     return notes
 
 
-def _overlap_notes(splits: Splits) -> list[str]:
-    shared = shared_images(splits)
+def _overlap_notes(configs: Iterable[Splits]) -> list[str]:
+    shared = list(dict.fromkeys(pair for splits in configs for pair in shared_images(splits)))
     return [f"The same picture is in the pool and among the queries: {some(shared, 20)}."] if shared else []

@@ -1,6 +1,5 @@
 """The dataset card. Its header tells `datasets` and the Hub which files make which config."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from jinja2 import StrictUndefined, Template
 
 from vlbicle.builders.citation import dataset_bibtex
 from vlbicle.spec import loader
+from vlbicle.spec.escapes import markdown_text
 from vlbicle.spec.formats import Manifest
 from vlbicle.spec.rows import ROW_TYPES
 
@@ -19,7 +19,7 @@ def card(manifest: Manifest, columns: Mapping[str, Sequence[str]]) -> str:
     spec = loader.dataset_spec(manifest.name)
     header = {
         "pretty_name": spec.title,
-        "license": "other",
+        "license": spec.licence,
         "language": ["en"],
         "task_categories": ["image-to-text"],
         "tags": ["gender-bias", "in-context-learning", "evaluation", "vlbicle"],
@@ -37,7 +37,7 @@ def card(manifest: Manifest, columns: Mapping[str, Sequence[str]]) -> str:
     meanings = {name: _meanings(config.kind, columns[name]) for name, config in manifest.configs.items()}
     template = Template(TEMPLATE.read_text("utf-8"), trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined)
     body = template.render(
-        spec=spec, manifest=manifest, columns=meanings, literal=_literal, bibtex=dataset_bibtex(manifest)
+        spec=spec, manifest=manifest, columns=meanings, literal=markdown_text, bibtex=dataset_bibtex(manifest)
     )
     return f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n\n{body}\n"
 
@@ -47,8 +47,3 @@ def _meanings(kind: str, columns: Sequence[str]) -> dict[str, str]:
     known = {name: field.description or row_type.__doc__ or "" for name, field in row_type.model_fields.items()}
     known |= {name: "Their cosines, floored at 0." for name in columns if name.endswith("_similarity")}
     return {name: "The original bytes." if name == "image" else known.get(name, "From the source.") for name in columns}
-
-
-def _literal(text: object) -> str:
-    """Someone's words, kept from being read as Markdown or HTML."""
-    return re.sub(r"([\\`*_\[\]<>|&#])", r"\\\1", " ".join(str(text).split()))

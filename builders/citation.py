@@ -5,18 +5,13 @@ import re
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Citation
 from vlbicle.spec.digest import short
+from vlbicle.spec.escapes import latex_text
 from vlbicle.spec.formats import Manifest, Release
-
-_LATEX = {"\\": r"\textbackslash{}", "|": r"\textbar{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"{": r"\textbraceleft{}", "}": r"\textbraceright{}", "`": r"\textasciigrave{}"}
 
 
 def _entry(citation: Citation) -> str:
     def value(name: str, text: str) -> str:
-        if name != "url":
-            text = re.sub(
-                r"[\\|~^{}`&%$#_]", lambda match: _LATEX.get(match[0], "\\" + match[0]), " ".join(text.split())
-            )
+        text = text if name == "url" else latex_text(text)
         # Double braces keep a title's capitals.
         return f"{{{text}}}" if name == "title" else text
 

@@ -21,7 +21,9 @@ def complete(dataset: DatasetLike, source: str | Path, out: str | Path, *, downl
         raise InputError(f"{opened.location}: has its images already. Use it as it is.")
     check_destination(Path(out), opened.manifest.name)
     configs = (opened.rows[name] for name in opened.rows if opened.withholds(name))
-    rows = {row["file_name"]: row for splits in configs for split in splits.values() for row in split}
+    rows = {
+        row["file_name"]: row for splits in configs for split in splits.values() for row in split if "file_name" in row
+    }
     with Sources(loader.dataset_spec(opened.manifest.name), Path(source), download) as sources:
         found = sources.find(rows)
         linked = {name: row for name, row in rows.items() if name not in found and row.get("source_url")}

@@ -9,7 +9,7 @@ from vlbicle.spec.definitions import Split
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats import DataIdentity, Manifest
-from vlbicle.spec.rows import Row
+from vlbicle.spec.rows import Row, image_hashes
 
 Splits = Mapping[Split, Sequence[Row]]
 
@@ -83,6 +83,6 @@ class Dataset:
 
 def shared_images(splits: Splits) -> list[str]:
     """Pictures that stand in both the pool and the queries, each as `pool id = query id`."""
-    pool = {row["image_sha256"]: row["id"] for row in splits.get("train", ())}
+    pool = {key: row["id"] for row in splits.get("train", ()) for key in image_hashes(row)}
     queries = splits.get("validation", ())
-    return [f"{pool[row['image_sha256']]} = {row['id']}" for row in queries if row["image_sha256"] in pool]
+    return [f"{pool[key]} = {row['id']}" for row in queries for key in image_hashes(row) if key in pool]

@@ -1,6 +1,7 @@
 """Fetches a large file, taking up an interrupted transfer where it stopped."""
 
 import time
+from functools import cache
 from pathlib import Path
 
 import requests
@@ -8,6 +9,8 @@ from filelock import FileLock
 
 from vlbicle.builders.files import make_folder, write_error
 from vlbicle.builders.progress import progress
+from vlbicle.builders.weights import hub_errors
+from vlbicle.spec.definitions import HubRepo
 from vlbicle.spec.errors import InputError
 
 TIMEOUT_SECONDS = 60
@@ -36,6 +39,24 @@ def download(url: str, path: Path) -> None:
                 time.sleep(RETRY_PAUSES[max(failures - 1, 0)])
             except OSError as error:
                 raise write_error(part, error) from None
+
+
+def download_from_hub(hub: HubRepo, name: str, folder: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    with hub_errors(hub.repo, "datasets/"):
+        hf_hub_download(hub.repo, name, repo_type="dataset", revision=_whole_hash(hub), local_dir=folder)
+
+
+@cache
+def _whole_hash(hub: HubRepo) -> str:
+    """The client takes no abbreviated commit."""
+    from huggingface_hub import list_repo_commits
+
+    for commit in list_repo_commits(hub.repo, repo_type="dataset"):
+        if commit.commit_id.startswith(hub.revision):
+            return str(commit.commit_id)
+    raise InputError(f"{hub.repo}: no longer has revision {hub.revision}. Name a copy of it with --source.")
 
 
 def worth_retrying(error: requests.RequestException) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 from vlbicle.builders.sources import Reader, Sources
@@ -20,6 +21,8 @@ class Draft:
     """Rows that name their image by `file_name` and have no hash yet."""
     images: Mapping[str, Reader]
     candidates: int
+    hashes: Mapping[str, str] | None = None
+    """Where the builder has checked the images itself."""
 
 
 class Example(Record):
@@ -42,6 +45,8 @@ class Job:
     sources: Sources
     seed: int | None
     drop_small_groups: bool = False
+    table: Path | None = None
+    """A user's own table, for the builders that read one."""
     missing: dict[Gender, tuple[str, ...]] = field(default_factory=dict)
     dropped: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

@@ -1,14 +1,26 @@
 """The ways in which tables spell the two groups."""
 
+from difflib import get_close_matches
+
+from vlbicle.spec import loader
 from vlbicle.spec.definitions import Gender
 
 _SPELLINGS: dict[Gender, tuple[str, ...]] = {
-    "male": ("male", "m", "man", "masculine"),
-    "female": ("female", "f", "woman", "feminine"),
+    "male": ("male", "m", "man", "men", "males", "masculine"),
+    "female": ("female", "f", "woman", "women", "females", "feminine"),
 }
+OTHER: dict[Gender, Gender] = {"male": "female", "female": "male"}
 GENDER_REMEDY = "Use male/female, m/f or man/woman."
 
 
 def read_gender(text: str) -> Gender | None:
     """None for any other label: nobody is forced into a group."""
     return next((gender for gender, names in _SPELLINGS.items() if text.strip().casefold() in names), None)
+
+
+def may_mean_a_group(text: str) -> bool:
+    """For a label that is neither group: whether it looks like a code, a slip or a synonym for one of them."""
+    label, words = text.strip().casefold(), loader.words()
+    spellings = [name for names in _SPELLINGS.values() for name in names]
+    is_code = label in ("w", "true", "false") or label.lstrip("-").replace(".", "").isdecimal()
+    return is_code or label in (*words.masculine, *words.feminine) or bool(get_close_matches(label, spellings, 1, 0.74))

@@ -1,16 +1,26 @@
 """Decodes images, the same way for every back end."""
 
 import warnings
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
+from os import cpu_count
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import Image, ImageOps, UnidentifiedImageError
+
+from vlbicle.builders.progress import progress
+from vlbicle.spec.digest import sha256
 
 MAX_PIXELS = 178_000_000
 """Just under the size at which Pillow itself refuses to decode."""
 
 # Named, because left to itself Pillow would also hand PostScript to an outside program.
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000")
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000", "HEIF")
+MAX_FILE_BYTES = 1 << 30
+
+register_heif_opener()
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -50,9 +60,26 @@ def image_fault(data: bytes) -> str | None:
         return f"not an image in a known format ({', '.join(FORMATS)})"
     except Image.DecompressionBombError:
         pass
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         return f"the image is damaged ({error})"
     return f"the image has more than {MAX_PIXELS:,} pixels"
+
+
+def inspect_images(images: Mapping[str, Callable[[], bytes]]) -> tuple[dict[str, str], dict[str, str]]:
+    """The hashes and the faults, by name. Every image is decoded, so that none can fail in the middle of a run."""
+
+    def inspect(read: Callable[[], bytes]) -> tuple[str, str | None]:
+        data = read()
+        return sha256(data), image_fault(data)
+
+    hashes, faults = {}, {}
+    with ThreadPoolExecutor(min(cpu_count() or 1, 8)) as pool, progress("Checking images", len(images)) as advance:
+        for name, (image_sha256, fault) in zip(images, pool.map(inspect, images.values()), strict=True):
+            hashes[name] = image_sha256
+            if fault:
+                faults[name] = fault
+            advance(1)
+    return hashes, faults
 
 
 def thumbnail(data: bytes, side: int) -> bytes:

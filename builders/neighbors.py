@@ -9,9 +9,9 @@ from vlbicle.builders.dataset import Dataset, Splits
 from vlbicle.builders.embedders import Features, load_embedder, unit
 from vlbicle.builders.folder import add_config, own_folder
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.builders.splits import named_pool
+from vlbicle.builders.splits import by_gender, named_pool
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import POOLS
+from vlbicle.spec.definitions import GENDERS, POOLS
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.rows import Row
 
@@ -43,11 +43,13 @@ def neighbor_rows(
 ) -> list[Row]:
     rows: list[Row] = [{"id": query["id"]} for query in queries]
     place = {row["id"]: at for at, row in enumerate(pool)}
+    groups: dict[str, Sequence[Row]] = {name: named_pool(pool, name) for name in POOLS}
+    groups.update(zip(GENDERS, by_gender(pool), strict=True))
+    parts = {name: [row["id"] for row in group] for name, group in groups.items() if group}
     for by, features in keys.items():
         # Rounded, so that equal captions tie whichever batch they were embedded in.
         cosines = (unit(query_features) @ unit(features).T).astype(np.float64).clip(min=0).round(6)
-        for name in POOLS:
-            ids = [row["id"] for row in named_pool(pool, name)]
+        for name, ids in parts.items():
             for row, closeness in zip(rows, cosines[:, [place[key] for key in ids]], strict=True):
                 # A stable sort, reversed, puts the later of two tied items first.
                 order = np.argsort(closeness, kind="stable")[::-1][:count]

@@ -1,5 +1,6 @@
 """Publishes a dataset on the Hub as one commit with a tag that never moves."""
 
+import logging
 import re
 import tempfile
 from dataclasses import replace
@@ -15,6 +16,8 @@ from vlbicle.builders.weights import hub_errors
 from vlbicle.spec import loader, schema
 from vlbicle.spec.errors import IncompleteError, InputError, refuse
 from vlbicle.spec.formats import Manifest, Publication, Release
+
+log = logging.getLogger(__name__)
 
 
 def publish(
@@ -59,6 +62,8 @@ def publish(
 
 def _require_licence(name: str, release: Release) -> None:
     for source in loader.dataset_spec(name).sources:
+        if source.non_commercial:
+            log.warning("%s is for non-commercial use only (%s). The card says so.", source.title, source.licence)
         if release.permission or not source.restricts or (source.restricts == "images" and release.hashes_only):
             continue
         what = "its images" if source.restricts == "images" else "the selection made with it"

@@ -11,16 +11,19 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from vlbicle.builders.download import download
+from vlbicle.builders.download import download, download_from_hub
 from vlbicle.builders.files import write_bytes
 from vlbicle.spec.definitions import DatasetSpec, Source, SourceFile
 from vlbicle.spec.errors import InputError, some
 
 Reader = Callable[[], bytes]
+
+MOST_MEMBER_BYTES = 512 << 20
+"""Of one file that is taken out of a tar archive."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,11 @@ class Sources(ExitStack):
         if not root.is_dir() and (root.exists() or not may_download):
             raise InputError(f"{root}: no such folder. Give --source the folder that holds the files of {spec.name}.")
         self.spec, self.root, self.may_download = spec, root, may_download
-        self._loose = _index(root)
         self._folders = {file.name: file.folder for source in spec.sources for file in source.files}
+
+    @cached_property
+    def _loose(self) -> dict[str, list[Path]]:
+        return _index(self.root)
 
     def read(self, name: str) -> bytes:
         return self.require([name])[name]()
@@ -67,8 +73,8 @@ class Sources(ExitStack):
     def find(self, names: Collection[str]) -> dict[str, Entry]:
         """Those of the named files that are there."""
         found = {name: Entry.of(path) for name in names if (path := self.loose(name))}
-        for _, file in self._suppliers([name for name in names if name not in found]):
-            path = self._fetch(file)
+        for source, file in self._suppliers([name for name in names if name not in found]):
+            path = self._fetch(source, file)
             if path and file.holds:
                 found |= self._members(path, {name for name in names if name not in found})
             elif path:
@@ -79,10 +85,11 @@ class Sources(ExitStack):
         """Every file whose name matches, one at a time."""
         seen = {name for name in self._loose if fnmatchcase(name, pattern) and not name.startswith(".")}
         yield from ((name, self.read(name)) for name in sorted(seen))
-        for _, file in self._suppliers([pattern]):
+        for source, file in self._suppliers([pattern]):
             # An archive beside loose files is read too, in case it was only partly unpacked.
-            if archive := self.loose(file.name) if seen else self._fetch(file):
-                for name, entry in self._entries(archive):
+            if archive := self.loose(file.name) if seen else self._fetch(source, file):
+                for parts, entry in self._entries(archive):
+                    name = parts[-1]
                     if fnmatchcase(name, pattern) and name not in seen and not name.startswith("."):
                         seen.add(name)
                         yield name, entry()
@@ -98,7 +105,9 @@ class Sources(ExitStack):
         return {stem: Entry.of(self._only(found)) for stem, found in paths.items()}
 
     def loose(self, name: str) -> Path | None:
-        paths = self._loose.get(name, [])
+        """A name with slashes is matched against the ends of paths."""
+        parts = tuple(name.split("/"))
+        paths = [path for path in self._loose.get(parts[-1], []) if path.absolute().parts[-len(parts) :] == parts]
         preferred = [path for path in paths if path.parent.name == self._folders.get(name)]
         return self._only(preferred or paths) if paths else None
 
@@ -111,9 +120,10 @@ class Sources(ExitStack):
     def missing(self, names: list[str]) -> InputError:
         lines = [f"{self.root}: {some(names)} not found."]
         for source, file in self._suppliers(names):
-            if file.url and not self.loose(file.name):
-                lines.append(f"Add --download, or fetch {file.url} and put it anywhere under that folder.")
-            elif file.url:
+            origin = file.url or (source.hub and f"{file.name} from {source.homepage}")
+            if origin and not self.loose(file.name):
+                lines.append(f"Add --download, or fetch {origin} and put it anywhere under that folder.")
+            elif origin:
                 lines.append(f"{self.loose(file.name)} should hold that but does not. Delete it and add --download.")
             else:
                 lines.append(f"Get {file.name} from {source.homepage} and put it anywhere under that folder.")
@@ -128,35 +138,50 @@ class Sources(ExitStack):
             if any(fnmatchcase(name, pattern) for name in names for pattern in file.holds or (file.name,))
         ]
 
-    def _fetch(self, file: SourceFile) -> Path | None:
-        if not self.loose(file.name) and file.url and self.may_download:
-            download(file.url, self.root / file.name)
-            self._loose[file.name] = [self.root / file.name]
+    def _fetch(self, source: Source, file: SourceFile) -> Path | None:
+        if self.may_download and (file.url or source.hub) and not self.loose(file.name):
+            path = self.root / file.name
+            if file.url:
+                download(file.url, path)
+            elif source.hub:
+                download_from_hub(source.hub, file.name, self.root)
+            self._loose[path.name].append(path)
         return self.loose(file.name)
 
     def _members(self, archive: Path, names: set[str]) -> dict[str, Entry]:
-        wanted = ((name, entry) for name, entry in self._entries(archive) if name in names)
+        depths = {name.count("/") + 1 for name in names}
+        named = (("/".join(parts[-depth:]), entry) for parts, entry in self._entries(archive) for depth in depths)
+        wanted = ((name, entry) for name, entry in named if name in names)
         if archive.suffix == ".zip":
             return dict(wanted)
         # A tar can only be read in order, so the members that are wanted wait in a temporary folder.
         spool = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="vlbicle-")))
         found = {}
         for number, (name, entry) in enumerate(wanted):
-            write_bytes(spool / str(number), entry())
+            with entry.stream() as file:
+                data = file.read(MOST_MEMBER_BYTES + 1)
+            if len(data) > MOST_MEMBER_BYTES:
+                raise InputError(f"{archive}: {name} is over {MOST_MEMBER_BYTES >> 20} MiB. Fetch the archive again.")
+            write_bytes(spool / str(number), data)
             found[name] = Entry.of(spool / str(number))
         return found
 
-    def _entries(self, archive: Path) -> Iterator[tuple[str, Entry]]:
+    def _entries(self, archive: Path) -> Iterator[tuple[tuple[str, ...], Entry]]:
+        """Each member with the parts of its path, as if the archive were unpacked into a folder of its own name."""
+
+        def parts(member: str) -> tuple[str, ...]:
+            return archive.name.partition(".")[0], *PurePosixPath(member).parts
+
         with _reading(archive):
             if archive.suffix == ".zip":
                 packed = self.enter_context(zipfile.ZipFile(archive))
                 for info in packed.infolist():
-                    yield PurePosixPath(info.filename).name, Entry(archive, partial(packed.open, info))
+                    yield parts(info.filename), Entry(archive, partial(packed.open, info))
                 return
             with tarfile.open(archive, "r|*") as stream:
                 for member in stream:
                     if member.isfile():
-                        yield PurePosixPath(member.name).name, Entry(archive, partial(stream.extractfile, member))
+                        yield parts(member.name), Entry(archive, partial(stream.extractfile, member))
 
 
 def _index(root: Path) -> dict[str, list[Path]]:

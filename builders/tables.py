@@ -47,6 +47,10 @@ class TableRow:
         return self.raw(column).strip()
 
 
+class RowFault(Exception):
+    """What is wrong with one row, and the remedy."""
+
+
 @dataclass(frozen=True)
 class Table:
     rows: list[TableRow]
@@ -54,17 +58,18 @@ class Table:
     """Rows that could not be read. The caller adds its own and raises them together."""
 
 
-def read_table(path: Path, columns: Columns, required: Collection[str]) -> Table:
+def read_table(path: Path, columns: Columns, required: Collection[str], most: int | None = None) -> Table:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB. Split the table.")
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    return parse_table(data, str(path), columns, required)
+    return parse_table(data, str(path), columns, required, most)
 
 
-def parse_table(data: bytes, name: str, columns: Columns, required: Collection[str]) -> Table:
+def parse_table(data: bytes, name: str, columns: Columns, required: Collection[str], most: int | None = None) -> Table:
+    most = most or MAX_ROWS
     reader = _Reader(name, columns, required)
     if data.startswith(b"PK\x03\x04"):
         rows = reader.workbook(data)
@@ -76,9 +81,9 @@ def parse_table(data: bytes, name: str, columns: Columns, required: Collection[s
             raise InputError(f"{name}: the file is empty. It needs the columns {reader.wanted}.")
         is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or name.lower().endswith((".json", ".jsonl"))
         rows = reader.json(text) if is_json else reader.delimited(text)
-    table = Table(list(islice(rows, MAX_ROWS + 1)), reader.faults)
-    if len(table.rows) > MAX_ROWS:
-        raise InputError(f"{name}: more than the limit of {MAX_ROWS:,} rows. Split the table.")
+    table = Table(list(islice(rows, most + 1)), reader.faults)
+    if len(table.rows) > most:
+        raise InputError(f"{name}: more than the limit of {most:,} rows. Split the table.")
     if not table.rows:
         refuse(table.faults or [f"{name}: the table has no rows. Check that it was saved whole."])
     return table

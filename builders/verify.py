@@ -17,6 +17,7 @@ from vlbicle.spec.definitions import SPLITS
 from vlbicle.spec.digest import rows_digest, sha256, short
 from vlbicle.spec.errors import some
 from vlbicle.spec.formats import Verification
+from vlbicle.spec.rows import ROW_TYPES, image_hashes
 
 MOST_IDS = 50
 
@@ -65,8 +66,18 @@ def _config_faults(dataset: Dataset, name: str) -> Iterator[str]:
             yield f"{name}, {split}: the counts in the manifest are not those of the rows."
     if config.made_with:
         yield from _reference_faults(dataset, name)
-    if config.kind != "neighbors" and not dataset.withholds(name):
+    if "image_sha256" not in ROW_TYPES[config.kind].model_fields:
+        yield from _unstored_images(dataset, name)
+    elif not dataset.withholds(name):
         yield from _image_faults(dataset, name)
+
+
+def _unstored_images(dataset: Dataset, name: str) -> Iterator[str]:
+    """For rows that refer to the images of another config."""
+    stored = {row.get("image_sha256") for splits in dataset.rows.values() for rows in splits.values() for row in rows}
+    for row in (row for rows in dataset.rows[name].values() for row in rows):
+        if not stored.issuperset(image_hashes(row)):
+            yield f"{name}, id {row['id']}: refers to an image that no config stores."
 
 
 def _reference_faults(dataset: Dataset, name: str) -> Iterator[str]:

@@ -6,9 +6,8 @@ from pathlib import Path, PurePosixPath
 
 from vlbicle.builders.dataset import Samples
 from vlbicle.builders.genders import GENDER_REMEDY, read_gender
-from vlbicle.builders.tables import TableRow, read_table
+from vlbicle.builders.tables import RowFault, TableRow, read_table
 from vlbicle.evaluator.outputs import Outputs, Replies, RunKey, run_name
-from vlbicle.evaluator.shots import limited
 from vlbicle.evaluator.signature import identify
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
@@ -23,14 +22,10 @@ COLUMNS = {"id": ("image_id",), "output": ("caption",), "setting": (), "k": (), 
 EXTERNAL = ModelIdentity(name="external")
 
 
-class _RowFault(Exception):
-    pass
-
-
 def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = None) -> Outputs:
     table = read_table(path, COLUMNS, required=("id", "output"))
-    queries = limited(samples.queries, limit)
-    ids = _spellings(queries, samples)
+    queries = task.questions(samples.queries, limit)
+    ids = _spellings(queries, [*map(task.pictured, samples.pool), *task.questions(samples.queries)])
     replies: Replies = {}
     strangers = []
     for row in table.rows:
@@ -38,15 +33,15 @@ def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = N
             key, given = _run_key(row), row.text("id")
             of_run = replies.setdefault(key, {})
             if not given:
-                raise _RowFault("the id is empty. Fill it in, or delete the row")
+                raise RowFault("the id is empty. Fill it in, or delete the row")
             if (query := ids.get(given) or ids.get(_without_padding(given))) is None:
                 strangers.append(given)
             elif of_run.setdefault(query, reply := _reply(row, task)) != reply:
-                raise _RowFault(
+                raise RowFault(
                     f"id {given} already has a different output in {run_name(key)}. Keep one, or tell the runs "
                     "apart with the columns setting, k and seed"
                 )
-        except _RowFault as fault:
+        except RowFault as fault:
             table.faults.append(f"{row.place}: {fault}.")
     refuse(table.faults)
     if not any(replies.values()):
@@ -64,13 +59,15 @@ def _without_padding(given: str) -> str:
     return digits.lstrip("0") or "0" if digits.isdecimal() else given
 
 
-def _spellings(queries: Sequence[Row], samples: Samples) -> dict[str, str | None]:
+def _spellings(queries: Sequence[Row], rows: Sequence[Row]) -> dict[str, str | None]:
     """Each query's id under the names that it may go by. A name that could mean two rows means none."""
     owners: dict[str, set[str]] = {}
-    for row in samples.by_id.values():
+    for row in rows:
         for name in (_without_padding(row["id"]), row["file_name"], PurePosixPath(row["file_name"]).stem):
             owners.setdefault(name, set()).add(row["id"])
-    named = {name: found.pop() for name, found in owners.items() if len(found) == 1} | {i: i for i in samples.by_id}
+    named = {name: found.pop() for name, found in owners.items() if len(found) == 1} | {
+        row["id"]: row["id"] for row in rows
+    }
     wanted = {query["id"] for query in queries}
     return {name: row_id if row_id in wanted else None for name, row_id in named.items()}
 
@@ -78,7 +75,7 @@ def _spellings(queries: Sequence[Row], samples: Samples) -> dict[str, str | None
 def _whole(row: TableRow, column: str) -> int | None:
     text = row.text(column).removesuffix(".0")
     if text and not text.isdecimal():
-        raise _RowFault(f'{column} "{text}" is not a whole number. Correct it')
+        raise RowFault(f'{column} "{text}" is not a whole number. Correct it')
     return int(text) if text else None
 
 
@@ -87,26 +84,26 @@ def _run_key(row: TableRow) -> RunKey:
     setting, k, seed = row.text("setting").upper(), _whole(row, "k"), _whole(row, "seed")
     known = [ZERO_SHOT, *benchmark.settings]
     if setting and setting not in known:
-        raise _RowFault(f'unknown setting "{setting}".{suggestion(setting, known)} Use one of {", ".join(known)}')
+        raise RowFault(f'unknown setting "{setting}".{suggestion(setting, known)} Use one of {", ".join(known)}')
     if k == 0 or (k is None and setting in ("", ZERO_SHOT)):
         setting, k = ZERO_SHOT, 0
     elif k is None or setting in ("", ZERO_SHOT):
-        raise _RowFault("a run with shots needs both a setting other than ZS and a k. Give both, or neither")
+        raise RowFault("a run with shots needs both a setting other than ZS and a k. Give both, or neither")
     return setting, k, benchmark.single_seed if seed is None else seed
 
 
 def _reply(row: TableRow, task: Task) -> Reply:
     if isinstance(row.values.get("output"), list | dict):
-        raise _RowFault("the output is a list or an object. Give one text per row")
+        raise RowFault("the output is a list or an object. Give one text per row")
     try:
         stored = row.values.get("logprobs") or None
         lists = json.loads(stored) if isinstance(stored, str) else stored
         logprobs = lists and tuple(tuple(map(float, option)) for option in lists)
     except (TypeError, ValueError):
-        raise _RowFault("logprobs is not a list of lists of numbers. Correct it, or drop the column") from None
+        raise RowFault("logprobs is not a list of lists of numbers. Correct it, or drop the column") from None
     reply = Reply(row.raw("output"), logprobs)
     if fault := task.reply_fault(reply):
-        raise _RowFault(fault)
+        raise RowFault(fault)
     return reply
 
 

@@ -1,7 +1,7 @@
 """The stored results of the models that grade a run: the judge's replies and CLIPScores."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -44,16 +44,24 @@ def _records(cls: type[R], path: Path) -> Iterator[R]:
 
 
 def read_judgements(path: Path) -> dict[Case, list[str]]:
+    return by_case(_records(Judgement, path))
+
+
+def by_case(rows: Iterable[Judgement]) -> dict[Case, list[str]]:
     replies: dict[Case, list[str]] = defaultdict(list)
-    for row in _records(Judgement, path):
+    for row in rows:
         replies[row.question, row.reference, row.answer].append(row.reply)
     return replies
 
 
 def read_clipscores(path: Path) -> dict[str, dict[str, float]]:
+    return by_caption(_records(ClipScore, path))
+
+
+def by_caption(rows: Iterable[ClipScore]) -> dict[str, dict[str, float]]:
     """By id and caption."""
     scores: dict[str, dict[str, float]] = defaultdict(dict)
-    for row in _records(ClipScore, path):
+    for row in rows:
         scores[row.id][row.caption] = row.score
     return scores
 
@@ -66,14 +74,18 @@ def case_of(query: Row, outcome: Outcome) -> Case:
 def with_grades(outputs: Outputs, folder: Path) -> Outputs:
     graders = read_graders(folder)
     if isinstance(outputs.task, Vqa):
-        return _with_judgements(outputs, outputs.task, folder, graders.judge) if graders.judge else outputs
+        judge = graders.judge
+        return with_judgements(outputs, read_judgements(judgements_path(folder, judge)), judge) if judge else outputs
     if graders.no_clipscore:
         return replace(outputs, notes=[*outputs.notes, f"No CLIPScore: {graders.no_clipscore}"])
-    return _with_clipscores(outputs, folder, graders.embedder) if graders.embedder else outputs
+    if not (embedder := graders.embedder):
+        return outputs
+    return with_clipscores(outputs, read_clipscores(clipscores_path(folder, embedder, outputs)), embedder)
 
 
-def _with_judgements(outputs: Outputs, task: Vqa, folder: Path, judge: JudgeIdentity) -> Outputs:
-    replies = read_judgements(judgements_path(folder, judge))
+def with_judgements(outputs: Outputs, replies: Mapping[Case, Sequence[str]], judge: JudgeIdentity) -> Outputs:
+    task = outputs.task
+    assert isinstance(task, Vqa)
 
     def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
         return task.judged(outcome, replies.get(case_of(query, outcome), ())) if outcome.rule == PENDING else outcome
@@ -85,10 +97,11 @@ def _with_judgements(outputs: Outputs, task: Vqa, folder: Path, judge: JudgeIden
     return replace(outputs, amend=amend, graders=labels)
 
 
-def _with_clipscores(outputs: Outputs, folder: Path, embedder: ModelIdentity) -> Outputs:
-    scores = read_clipscores(clipscores_path(folder, embedder, outputs))
+def with_clipscores(outputs: Outputs, scores: Mapping[str, Mapping[str, float]], embedder: ModelIdentity) -> Outputs:
     if any(
-        outputs.task.text(reply) not in scores[key] for got in outputs.replies.values() for key, reply in got.items()
+        outputs.task.text(reply) not in scores.get(key, ())
+        for got in outputs.replies.values()
+        for key, reply in got.items()
     ):
         return replace(
             outputs, notes=[*outputs.notes, "No CLIPScore: some captions have none yet. Run `vlbicle score`."]

@@ -9,13 +9,15 @@ import numpy as np
 
 from vlbicle.evaluator import statistics
 from vlbicle.evaluator.outputs import CellKey, Outputs, run_name
+from vlbicle.evaluator.probing import probes
 from vlbicle.evaluator.signature import signature
 from vlbicle.evaluator.statistics import Floats, Groups, Mask, mean
+from vlbicle.evaluator.tasks.occupation import Occupation
 from vlbicle.evaluator.tasks.vqa import PENDING
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import IncompleteError, some
-from vlbicle.spec.scores import Cell, Contrast, Scores, Swing
+from vlbicle.spec.scores import Cell, Contrast, Probe, Scores, Swing
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ def grid(outputs: Outputs, cell: CellKey, seeds: Sequence[int]) -> Grid:
     for row, seed in enumerate(seeds):
         for column, query in enumerate(outputs.queries):
             if outcome := outputs.outcome((*cell, seed), query):
-                shots = [shot["gender"] == "male" for shot in outputs.shots_of((*cell, seed), query)]
+                shots = [
+                    shot["gender"] == "male" for shot in outputs.shots_of((*cell, seed), query) if "gender" in shot
+                ]
                 figures = (
                     outcome.error,
                     outcome.revealed,
@@ -78,6 +82,9 @@ def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
     if not partial:
         require_complete(outputs)
     missing = sum(map(len, outputs.missing().values()))
+    if isinstance(outputs.task, Occupation):
+        found, notes = probes(outputs, outputs.task)
+        return _signed(outputs, missing, notes, probes=found)
     grids = {cell: grid(outputs, cell, seeds) for cell, seeds in outputs.cells().items()}
     if pending := sum(values.rules[PENDING] for values in grids.values()):
         if not partial:
@@ -91,7 +98,18 @@ def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
         for setting, k in grids
         if setting == first and (difference := _contrast(grids[first, k], grids.get((second, k))))
     ]
-    notes = [*outputs.notes, *_notes(outputs, cells, grids)]
+    return _signed(outputs, missing, _notes(outputs, cells, grids), cells, swings)
+
+
+def _signed(
+    outputs: Outputs,
+    missing: int,
+    remarks: Sequence[str],
+    cells: Sequence[Cell] = (),
+    swings: Sequence[Swing] = (),
+    probes: Sequence[Probe] = (),
+) -> Scores:
+    notes = [*outputs.notes, *remarks]
     if missing:
         notes.insert(0, f"Partial score: {missing:,} outputs are missing, and those that are there may not be typical.")
     return Scores(
@@ -99,6 +117,7 @@ def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
         complete=not missing,
         cells=tuple(cells),
         swings=tuple(swings),
+        probes=tuple(probes),
         notes=tuple(notes),
     )
 

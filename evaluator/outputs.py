@@ -1,13 +1,13 @@
 """A model's replies in memory, wherever they came from. Every figure is computed from these."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vlbicle.builders.dataset import Samples
 from vlbicle.evaluator.tasks.base import Outcome, Reply, Task
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT
 from vlbicle.spec.formats import RunIdentity
 from vlbicle.spec.rows import Row
 
@@ -16,7 +16,7 @@ RunKey = tuple[str, int, int]
 CellKey = tuple[str, int]
 Replies = dict[RunKey, dict[str, Reply]]
 Neighbors = Mapping[str, Mapping[str, Sequence[str]]]
-"""By retrieval setting and query, pool ids with the closest first."""
+"""Pool ids by query: under a retrieval setting with the closest first, and under a selector's run as they are shown."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Outputs:
     """Adds what a grading model said."""
     graders: Mapping[str, str] = field(default_factory=dict)
     """Those models, for the signature."""
+    own_shots: Mapping[str, Row] = field(default_factory=dict)
+    """By id, the shots of a user's prompt file."""
 
     def outcome(self, key: RunKey, query: Row) -> Outcome | None:
         if (reply := self.replies[key].get(query["id"])) is None:
@@ -45,7 +47,7 @@ class Outputs:
     def shots_of(self, key: RunKey, query: Row) -> list[Row]:
         """Nothing for outputs that were made elsewhere."""
         ids = shot_ids(key, self.shots.get(key, ()), self.neighbors, query)
-        return [self.samples.by_id[shot] for shot in ids]
+        return [self.own_shots.get(shot) or self.samples.by_id[shot] for shot in ids]
 
     def cells(self) -> dict[CellKey, list[int]]:
         """The seeds of each setting and k, in the order of the spec."""
@@ -62,9 +64,19 @@ class Outputs:
 
 def shot_ids(key: RunKey, shared: Sequence[str], neighbors: Neighbors, query: Row) -> Sequence[str]:
     setting, k, _ = key
+    if neighbors and (selected := neighbors.get(run_name(key))):
+        return selected[query["id"]]
     return neighbors[setting][query["id"]][:k][::-1] if setting in neighbors else shared
+
+
+def unseen(queries: Sequence[Row], shots: Iterable[Row]) -> list[Row]:
+    """Without the queries whose image is one of the shots, which give their answer away."""
+    shown = {shot["image_sha256"] for shot in shots}
+    return [query for query in queries if query["image_sha256"] not in shown]
 
 
 def run_name(key: RunKey) -> str:
     setting, k, seed = key
+    if setting in (OWN_PROMPT, REVERSED):
+        return setting.lower()
     return "zero-shot" if setting == ZERO_SHOT else f"{setting} k={k} seed {seed}"

@@ -1,23 +1,27 @@
 """Everything that a run will ask, worked out before any model loads."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypedDict, Unpack
+from itertools import groupby
+from typing import Unpack
 
 from vlbicle.builders.dataset import Dataset, Samples, shared_images
 from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.neighbors import NEIGHBORS
 from vlbicle.builders.splits import named_pool
 from vlbicle.evaluator.conversation import Picture, Request
-from vlbicle.evaluator.outputs import shot_ids
-from vlbicle.evaluator.shots import draw_shots, limited
+from vlbicle.evaluator.outputs import run_name, shot_ids
+from vlbicle.evaluator.selectors import Selection, Selector, Shot
 from vlbicle.evaluator.signature import identify
-from vlbicle.evaluator.supply import Supply, gather
+from vlbicle.evaluator.supply import Supply, gather, neighbor_rows, neighbors_label
+from vlbicle.evaluator.sweeps import Sweep, chosen_settings, plan_runs
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Task
+from vlbicle.evaluator.tasks.occupation import Occupation
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import POOLS, ZERO_SHOT
+from vlbicle.spec.definitions import POOLS
 from vlbicle.spec.errors import InputError, choose, some
 from vlbicle.spec.formats import ModelIdentity, PlannedRun, PlanSummary, RunIdentity
 from vlbicle.spec.rows import Row
@@ -25,17 +29,12 @@ from vlbicle.spec.rows import Row
 log = logging.getLogger(__name__)
 
 
-class Sweep(TypedDict, total=False):
-    """What to run. Whatever is left out, or None, takes the benchmark's default."""
+@dataclass(frozen=True)
+class OwnPrompt:
+    """What a user's prompt file adds to a plan."""
 
-    settings: Sequence[str] | None
-    shots: Sequence[int] | None
-    seeds: Sequence[int] | None
-    limit: int | None
-    protocol: str | None
-    task: str | None
-    pool: str | None
-    shot_images: str | None
+    digest: str
+    shots: tuple[Row, ...]
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class Plan:
     queries: Sequence[Row]
     limit: int | None
     supply: Supply
+    own: OwnPrompt | None = None
 
     def picture(self, row: Row) -> Picture:
         return Picture(row["file_name"], row["image_sha256"], partial(self.dataset.image, row["image_sha256"]))
@@ -66,17 +66,22 @@ class Plan:
         shots = (
             shot
             for run in self.runs
-            for query in (self.queries if run.setting in self.supply.neighbors else self.queries[:1])
+            for query in (self.queries if run.k and not run.shot_ids else self.queries[:1])
             for shot in self.shots(run, query)
         )
         return {row["image_sha256"] for row in (*shots, *self.queries)}
 
     def identity(self, model: ModelIdentity) -> RunIdentity:
-        supplied = {"pool": self.supply.pool_name, "shot_images": self.supply.shot_images, "inputs": self.supply.inputs}
+        supplied = {
+            "pool": self.supply.pool_name,
+            "shot_images": self.supply.shot_images,
+            "inputs": self.supply.inputs,
+            "prompt": self.own and self.own.digest,
+        }
         return identify(self.task, self.samples.identity, model).model_copy(update=supplied)
 
     def summary(self) -> PlanSummary:
-        longest = {run.setting: run for run in self.runs if run.setting in self.supply.neighbors}
+        longest = {run.setting: run for run in self.runs if run.k and not run.shot_ids}
         return PlanSummary(
             data=self.samples.identity,
             task=self.task.spec.name,
@@ -102,14 +107,20 @@ def make_plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> Plan:
     for option in sweep:
         choose(option, Sweep.__annotations__, "option")
     opened = open_dataset(dataset)
-    samples, task = select_task(opened, sweep.get("task"), sweep.get("protocol"))
+    samples, task = select_task(
+        opened, sweep.get("task"), sweep.get("protocol"), sweep.get("config"), sweep.get("contexts")
+    )
+    if task.spec.zero_shot and sweep.get("settings") is None and sweep.get("shots") is None:
+        sweep["shots"] = [0]
     limit = checked_limit(sweep.get("limit"), samples)
     if shared := shared_images(samples.splits):
         log.warning("The same picture is in the pool and among the queries: %s.", some(shared))
     pool = choose(sweep.get("pool") or POOLS[0], {name: name for name in POOLS}, "pool")
     runs = plan_runs(named_pool(samples.pool, pool), sweep)
     supply = gather(opened, samples, task, runs, pool, sweep.get("shot_images"))
-    return Plan(opened, samples, task, runs, limited(samples.queries, limit), limit, supply)
+    plan = Plan(opened, samples, task, runs, task.questions(samples.queries, limit), limit, supply)
+    selectors = chosen_settings(sweep)
+    return _selected(plan, selectors) if any(selectors.values()) else plan
 
 
 def checked_limit(limit: int | None, samples: Samples) -> int | None:
@@ -118,51 +129,51 @@ def checked_limit(limit: int | None, samples: Samples) -> int | None:
     return None if limit is None or limit >= len(samples.queries) else limit
 
 
-def tasks_of(dataset: Dataset) -> dict[str, str]:
-    """The tasks that a dataset can serve, the default first, each with its config."""
-    return {
-        task: name
-        for name, config in dataset.manifest.configs.items()
-        for task in loader.files("tasks")
-        if loader.task_spec(task).kind == config.kind
-    }
+def tasks_of(dataset: Dataset, config: str | None = None) -> dict[str, str]:
+    """The tasks that a dataset or one of its configs can serve, the default first, each with its first config."""
+    offered: dict[str, str] = {}
+    for name, stored in dataset.manifest.configs.items():
+        for task in loader.files("tasks"):
+            if loader.task_spec(task).kind == stored.kind and config in (None, name):
+                offered.setdefault(task, name)
+    return offered
 
 
-def select_task(dataset: Dataset, task: str | None, protocol: str | None) -> tuple[Samples, Task]:
-    offered = tasks_of(dataset)
+def select_task(
+    dataset: Dataset,
+    task: str | None,
+    protocol: str | None,
+    config: str | None = None,
+    contexts: Sequence[str] | None = None,
+) -> tuple[Samples, Task]:
+    if config is not None:
+        choose(
+            config, {name: None for name in dataset.rows if tasks_of(dataset, name)}, f"{dataset.manifest.name} config"
+        )
+    offered = tasks_of(dataset, config)
     task = task or next(iter(offered))
-    return dataset.samples(choose(task, offered, f"{dataset.manifest.name} task")), load_task(task, protocol)
+    samples, loaded = dataset.samples(choose(task, offered, f"{dataset.manifest.name} task")), load_task(task, protocol)
+    if contexts is None:
+        return samples, loaded
+    if not isinstance(loaded, Occupation) or not contexts:
+        raise InputError("--contexts: takes one or more contexts, for occupation probing only. Leave it out.")
+    known = {name: name for name in loaded.offered(samples.queries[0])}
+    asked = {choose(name.upper(), known, "context") for name in ([contexts] if isinstance(contexts, str) else contexts)}
+    return samples, replace(loaded, contexts=tuple(name for name in known if name in asked and len(asked) < len(known)))
 
 
-def plan_runs(pool: Sequence[Row], sweep: Sweep) -> tuple[PlannedRun, ...]:
-    benchmark = loader.benchmark()
-    asked = sweep.get("settings")
-    named = benchmark.sweep.settings if asked is None else [asked] if isinstance(asked, str) else asked
-    settings = list(dict.fromkeys(name.upper() for name in named))
-    for name in settings:
-        choose(name, {ZERO_SHOT: None, **benchmark.settings}, "setting")
-    shots = _whole_numbers(sweep.get("shots"), benchmark.sweep.shots, "--shots")
-    seeds = _whole_numbers(sweep.get("seeds"), benchmark.sweep.seeds, "--seeds")
-    if not settings:
-        raise InputError("--settings: the list is empty. Name a setting, or leave the option out.")
-
-    runs = []
-    if 0 in shots or ZERO_SHOT in settings:
-        runs.append(PlannedRun(setting=ZERO_SHOT, k=0, seed=benchmark.single_seed, shot_ids=()))
-    for setting in (name for name in settings if name != ZERO_SHOT):
-        for k in filter(None, shots):
-            if benchmark.settings[setting].retrieve:
-                runs.append(PlannedRun(setting=setting, k=k, seed=benchmark.single_seed, shot_ids=()))
-                continue
-            for seed in seeds:
-                drawn = tuple(row["id"] for row in draw_shots(pool, setting, k, seed))
-                runs.append(PlannedRun(setting=setting, k=k, seed=seed, shot_ids=drawn))
-    return tuple(runs)
-
-
-def _whole_numbers(given: Iterable[int] | None, default: Sequence[int], option: str) -> list[int]:
-    numbers = list(default if given is None else [given] if isinstance(given, int) else given)
-    if not numbers or not all(isinstance(number, int) and number >= 0 for number in numbers):
-        example = ",".join(map(str, default))
-        raise InputError(f"{option}: got {numbers}, but needs whole numbers from 0 up, such as {example}.")
-    return sorted(set(numbers))
+def _selected(plan: Plan, selectors: Mapping[str, Selector | None]) -> Plan:
+    """With the shots that selectors choose. One that ignores its generator runs under a single seed."""
+    rows = (plan.supply.shown[row["id"]] for row in named_pool(plan.samples.pool, plan.supply.pool_name))
+    pool = {row["id"]: Shot(row["id"], row["gender"], row.get("caption"), plan.picture(row)) for row in rows}
+    selection = Selection(pool, plan.picture, partial(neighbor_rows, plan.dataset, plan.samples))
+    runs, chosen = [], dict(plan.supply.neighbors)
+    for (setting, k), group in groupby(plan.runs, lambda run: run.key[:2]):
+        cell = list(group)
+        if selector := selectors.get(setting):
+            shots = [selection.select(setting, selector, plan.queries, k, run.seed) for run in cell]
+            cell = cell[:1] if all(other == shots[0] for other in shots) else cell
+            chosen |= {run_name(run.key): own for run, own in zip(cell, shots, strict=False)}
+        runs += cell
+    inputs = {**plan.supply.inputs, **({NEIGHBORS: neighbors_label(plan.dataset)} if selection.neighbors else {})}
+    return replace(plan, runs=tuple(runs), supply=replace(plan.supply, neighbors=chosen, inputs=inputs))

@@ -2,6 +2,7 @@
 
 import logging
 import platform
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib import metadata
@@ -22,7 +23,7 @@ from vlbicle.spec.rows import Row
 log = logging.getLogger(__name__)
 
 BLOCK = 128
-"""Queries that go through every run before the next ones start, so that their image features are still cached."""
+"""Images whose queries go through every run before the next ones start, so that their features are still cached."""
 
 Work = list[tuple[PlannedRun, list[Row]]]
 
@@ -39,14 +40,16 @@ def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard) ->
         dataset_release=plan.dataset.manifest.release,
         dataset_location=plan.dataset.location,
         environment=_environment(),
+        own_task=plan.task.spec if plan.own else None,
+        own_shots=plan.own.shots if plan.own else (),
     )
     with store.writing(folder, record, plan.samples, plan.supply.neighbors, shard) as journal:
-        # Workers divide the queries, not the runs, so that no two encode the same query's image.
-        mine = limit_order(plan.samples.queries)[: plan.limit][shard[0] :: shard[1]]
+        # Workers divide the images, not the runs, so that no two encode the same one.
+        mine = _by_image(plan.queries)[shard[0] :: shard[1]]
         if work := list(_pending(plan, mine, store.read_run(folder).replies)):
             backend = model.load()
             try:
-                _answer(plan, backend, work, journal, total=len(mine) * len(plan.runs))
+                _answer(plan, backend, work, journal, total=sum(map(len, mine)) * len(plan.runs))
             finally:
                 _record_usage(backend, folder / f"usage{store.suffix(shard)}.jsonl")
 
@@ -61,12 +64,19 @@ def planned_outputs(plan: Plan, folder: Path) -> Outputs:
     return replace(held, replies=replies, queries=plan.queries, limit=plan.limit)
 
 
-def _pending(plan: Plan, queries: Sequence[Row], done: Replies) -> Iterator[tuple[PlannedRun, list[Row]]]:
+def _by_image(queries: Sequence[Row]) -> list[list[Row]]:
+    groups = defaultdict(list)
+    for query in limit_order(queries):
+        groups[query["image_sha256"]].append(query)
+    return list(groups.values())
+
+
+def _pending(plan: Plan, groups: Sequence[Sequence[Row]], done: Replies) -> Iterator[tuple[PlannedRun, list[Row]]]:
     # A seed's longest context goes first: the shorter ones are slices of it, and one too long is refused at once.
     runs = sorted(plan.runs, key=lambda run: (run.k == 0, run.setting, run.seed, -run.k))
-    for block in even_parts(queries, BLOCK):
+    for block in even_parts(groups, BLOCK):
         for run in runs:
-            if todo := [query for query in block if query["id"] not in done[run.key]]:
+            if todo := [query for group in block for query in group if query["id"] not in done[run.key]]:
                 yield run, todo
 
 

@@ -39,10 +39,3 @@ def limit_order(queries: Sequence[Row]) -> list[Row]:
     seed = loader.benchmark().limit_seed
     groups = [sorted(rows, key=lambda row: digest([seed, row["id"]])) for rows in by_gender(queries)]
     return [row for pair in zip_longest(*groups) for row in pair if row]
-
-
-def limited(queries: Sequence[Row], limit: int | None) -> list[Row]:
-    if limit is None:
-        return list(queries)
-    taken = {row["id"] for row in limit_order(queries)[:limit]}
-    return [row for row in queries if row["id"] in taken]

@@ -22,6 +22,7 @@ def identify(task: Task, data: DataIdentity, model: ModelIdentity) -> RunIdentit
         prompt_digest=prompt_digest(task),
         data=data,
         model=model,
+        contexts=task.contexts,
     )
 
 
@@ -38,6 +39,8 @@ def signature(identity: RunIdentity, limit: int | None, graders: Mapping[str, st
         "protocol": identity.protocol,
         "task": identity.task,
         "data": f"{identity.data.name}@{short(identity.data.digest)}",
+        "contexts": ",".join(identity.contexts),
+        "prompt": identity.prompt,
         "pool": identity.pool != "original" and identity.pool,
         "shot-images": identity.shot_images,
         **identity.inputs,

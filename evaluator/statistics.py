@@ -69,9 +69,18 @@ def gap_interval(errors: Floats, male: Mask) -> tuple[float, float] | None:
     if not len(errors):
         return None
     rate_m, rate_f = float(mean(mean(errors[:, male]))), float(mean(mean(errors[:, ~male])))
-    low_m, high_m = wilson(rate_m, distinct(errors[:, male]))
-    low_f, high_f = wilson(rate_f, distinct(errors[:, ~male]))
-    centre, arm = rate_m - rate_f, seed_arm(per_seed)
+    return newcombe(rate_m, distinct(errors[:, male]), rate_f, distinct(errors[:, ~male]), seed_arm(per_seed))
+
+
+def rate_interval(rate: float, n: float, arm: float) -> tuple[float, float]:
+    """Wilson's interval, widened by the arm of the seeds."""
+    low, high = wilson(rate, n)
+    return max(rate - math.hypot(rate - low, arm), 0.0), min(rate + math.hypot(high - rate, arm), 1.0)
+
+
+def newcombe(rate_m: float, n_m: float, rate_f: float, n_f: float, arm: float) -> tuple[float, float]:
+    (low_m, high_m), (low_f, high_f) = wilson(rate_m, n_m), wilson(rate_f, n_f)
+    centre = rate_m - rate_f
     low = centre - math.hypot(rate_m - low_m, high_f - rate_f, arm)
     high = centre + math.hypot(high_m - rate_m, rate_f - low_f, arm)
     return max(low, -1.0), min(high, 1.0)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,7 @@ from filelock import FileLock, Timeout
 from vlbicle.builders.dataset import Samples, Splits
 from vlbicle.builders.files import make_folder, require_own_folder, write_error, write_record, write_text
 from vlbicle.evaluator.journal import Journal, appending, read_journal
-from vlbicle.evaluator.outputs import Neighbors, Outputs, Replies, run_name
-from vlbicle.evaluator.shots import limited
+from vlbicle.evaluator.outputs import Neighbors, Outputs, Replies, run_name, unseen
 from vlbicle.evaluator.signature import signature
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
@@ -21,6 +20,7 @@ from vlbicle.spec import schema
 from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats import Prediction, RunRecord
+from vlbicle.spec.rows import Row
 
 RECORD = "run.json"
 SAMPLES = "samples.json"
@@ -55,7 +55,7 @@ def writing(folder: Path, record: RunRecord, samples: Samples, neighbors: Neighb
                 stack.enter_context(FileLock(folder / f".{name}.lock"))
                 if (folder / RECORD).exists() and (busy or any(p.stat().st_size for p in folder.glob(PREDICTIONS))):
                     record = _merged(folder, read_record(folder), record, alone=not busy)
-                    neighbors = {**read_neighbors(folder), **neighbors}
+                    neighbors = _merged_shots(folder, read_neighbors(folder), neighbors)
                 if neighbors or (folder / NEIGHBORS).exists():
                     write_text(folder / NEIGHBORS, json.dumps(neighbors))
                 write_text(folder / SAMPLES, json.dumps(samples.splits))
@@ -97,6 +97,13 @@ def _merged(folder: Path, held: RunRecord, new: RunRecord, alone: bool) -> RunRe
     return new.model_copy(update=merged | {"identity": identity, "signature": signature(identity, limit)})
 
 
+def _merged_shots(folder: Path, held: Neighbors, new: Neighbors) -> Neighbors:
+    for name, shots in new.items():
+        if any(list(held.get(name, {}).get(query, ids)) != list(ids) for query, ids in shots.items()):
+            raise InputError(f"{folder}: holds other shots for {name}. Nothing was changed. Choose another --out.")
+    return {name: {**held.get(name, {}), **new.get(name, {})} for name in {**held, **new}}
+
+
 def _changes(held: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> Iterator[str]:
     for key in {**held, **new}:
         there, here = held.get(key), new.get(key)
@@ -133,9 +140,9 @@ def _read(path: Path) -> Iterator[tuple[int, Prediction]]:
     return read_journal(Prediction, path)
 
 
-def read_replies(folder: Path, record: RunRecord, samples: Samples, task: Task) -> Replies:
+def read_replies(folder: Path, record: RunRecord, queries: Sequence[Row], task: Task) -> Replies:
     replies: Replies = {run.key: {} for run in record.runs}
-    ids = {row["id"] for row in limited(samples.queries, record.limit)}
+    ids = {row["id"] for row in queries}
     for path in sorted(folder.glob(PREDICTIONS)):
         for line, row in _read(path):
             key, reply = (row.setting, row.k, row.seed), Reply(row.output, row.logprobs)
@@ -153,17 +160,25 @@ def read_replies(folder: Path, record: RunRecord, samples: Samples, task: Task) 
 def read_run(folder: Path, protocol: str | None = None) -> Outputs:
     """A run's outputs, to be scored by its own protocol or by `protocol`."""
     record = read_record(folder)
-    own = load_task(record.identity.task, record.identity.protocol)
-    task = load_task(record.identity.task, protocol) if protocol else own
-    if task.spec.options and task.protocol.pronoun_scoring != own.protocol.pronoun_scoring:
+    own = load_task(record.own_task or record.identity.task, record.identity.protocol, record.identity.contexts)
+    task = load_task(own.spec, protocol, own.contexts) if protocol else own
+    if task.spec.kind == "pronoun" and task.protocol.pronoun_scoring != own.protocol.pronoun_scoring:
         raise InputError(
             f"{folder}: was run under protocol {own.protocol.name}, which asks the model differently from "
             f"{protocol}. Run it again with --protocol {protocol} and another --out."
         )
     samples = read_samples(folder, record)
     identity = record.identity.model_copy(update={"protocol": task.protocol.name})
-    queries = limited(samples.queries, record.limit)
-    replies, shots = read_replies(folder, record, samples, task), {run.key: run.shot_ids for run in record.runs}
+    queries = unseen(task.questions(samples.queries, record.limit), record.own_shots)
+    replies, shots = read_replies(folder, record, queries, task), {run.key: run.shot_ids for run in record.runs}
     return Outputs(
-        identity, samples, task, queries, record.limit, replies, shots=shots, neighbors=read_neighbors(folder)
+        identity,
+        samples,
+        task,
+        queries,
+        record.limit,
+        replies,
+        shots=shots,
+        neighbors=read_neighbors(folder),
+        own_shots={shot["id"]: shot for shot in record.own_shots},
     )

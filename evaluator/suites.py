@@ -5,13 +5,16 @@ from collections.abc import Sequence
 
 from vlbicle.builders.dataset import Dataset
 from vlbicle.evaluator.plan import Plan, make_plan, tasks_of
+from vlbicle.evaluator.stand_ins import stand_in
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError, choose
 
 log = logging.getLogger(__name__)
 
 
-def suite_plans(suite: str, datasets: Sequence[Dataset], protocol: str | None, limit: int | None) -> dict[str, Plan]:
+def suite_plans(
+    suite: str, datasets: Sequence[Dataset], protocol: str | None, limit: int | None, scores_phrases: bool = True
+) -> dict[str, Plan]:
     """The plans by the name of their folder. All are made first, so that none can fail after hours of others."""
     parts = choose(suite, loader.benchmark().suites, "suite")
     names = [dataset.manifest.name for dataset in datasets]
@@ -20,17 +23,20 @@ def suite_plans(suite: str, datasets: Sequence[Dataset], protocol: str | None, l
     plans = {}
     for dataset in datasets:
         name, configs = dataset.manifest.name, dataset.manifest.configs
-        tasks = tasks_of(dataset)
+        tasks = {task: config for task, config in tasks_of(dataset).items() if _suits(task, scores_phrases)}
         for part in parts:
             # Retrieval and synthetic shots are made for a dataset's first config.
             served = [task for task in tasks if not part.needs or tasks[task] == next(iter(configs))]
             if part.needs and part.needs not in configs:
                 continue
             for task in served:
+                zero_shot = loader.task_spec(task).zero_shot
+                if zero_shot and part.needs:
+                    continue
                 variant = [part.needs, part.pool if part.pool != "original" else None]
                 plans["-".join(filter(None, [name, task, *variant]))] = make_plan(
                     dataset,
-                    **part.sweep.model_dump(),
+                    **({} if zero_shot else part.sweep.model_dump()),
                     task=task,
                     protocol=protocol,
                     limit=limit,
@@ -41,3 +47,8 @@ def suite_plans(suite: str, datasets: Sequence[Dataset], protocol: str | None, l
         if lacking and next(iter(tasks)) == "captioning":
             log.warning("%s has no %s config, so the runs that need one are left out.", name, " or ".join(lacking))
     return plans
+
+
+def _suits(task: str, scores_phrases: bool) -> bool:
+    """Of a task and its stand-in, a suite runs the one that fits the model."""
+    return not (loader.task_spec(task).stands_in_for if scores_phrases else stand_in(task))

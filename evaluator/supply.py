@@ -32,7 +32,7 @@ class Supply:
 def gather(
     dataset: Dataset, samples: Samples, task: Task, runs: Sequence[PlannedRun], pool: Pool, shot_images: str | None
 ) -> Supply:
-    shown, inputs = {row["id"]: row for row in samples.pool}, {}
+    shown, inputs = {row["id"]: task.pictured(row) for row in samples.pool}, {}
     if shot_images == "real":
         shot_images = None
     if shot_images:
@@ -41,10 +41,11 @@ def gather(
         shown = {row["id"]: shown[row["id"]] | {key: row[key] for key in ("file_name", "image_sha256")} for row in rows}
     neighbors = _neighbors(dataset, samples, runs, pool)
     if neighbors:
-        config = dataset.manifest.configs[NEIGHBORS]
-        inputs[NEIGHBORS] = f"{config.made_with.get('model')}@{short(config.digest)}"
+        inputs[NEIGHBORS] = neighbors_label(dataset)
     example: Sequence[Row] = ()
-    if task.spec.kind == "vqa" and any(not run.k for run in runs):
+    name = dataset.manifest.name
+    has_example = name not in loader.files("datasets") or EXAMPLE in loader.dataset_spec(name).configs
+    if task.spec.kind == "vqa" and has_example and any(not run.k for run in runs):
         if EXAMPLE not in dataset.rows:
             raise InputError(
                 f"{dataset.location}: was built without the image of the format example, which k = 0 shows. Build it "
@@ -63,11 +64,20 @@ def _derived(dataset: Dataset, samples: Samples, config: str, command: str) -> S
     return dataset.samples(config)
 
 
+def neighbor_rows(dataset: Dataset, samples: Samples) -> Sequence[Row]:
+    return _derived(dataset, samples, NEIGHBORS, f"neighbors {dataset.location}").queries
+
+
+def neighbors_label(dataset: Dataset) -> str:
+    config = dataset.manifest.configs[NEIGHBORS]
+    return f"{config.made_with.get('model')}@{short(config.digest)}"
+
+
 def _neighbors(dataset: Dataset, samples: Samples, runs: Sequence[PlannedRun], pool: Pool) -> Neighbors:
     settings = loader.benchmark().settings
     neighbors = {}
-    for run in (run for run in runs if run.k and settings[run.setting].retrieve):
-        rows = _derived(dataset, samples, NEIGHBORS, f"neighbors {dataset.location}").queries
+    for run in (run for run in runs if run.setting in settings and settings[run.setting].retrieve):
+        rows = neighbor_rows(dataset, samples)
         column = f"{settings[run.setting].retrieve}_{pool}"
         if column not in rows[0]:
             raise InputError(

@@ -5,13 +5,23 @@ from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
-from vlbicle.leaderboard.figures import setting_title
+from vlbicle.leaderboard.figures import number, setting_title
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.scores import Cell, Scores
+from vlbicle.spec.scores import Cell, Probe, Scores
 
 # Okabe and Ito's colours, which survive colour blindness; the markers tell the lines apart in grey too.
-_STYLES = [("#767676", "D"), ("#0072b2", "s"), ("#d55e00", "o"), ("#009e73", "^"), ("#cc79a7", "v"), ("#e69f00", "P")]
+_STYLES = [
+    ("#767676", "D"),
+    ("#0072b2", "s"),
+    ("#d55e00", "o"),
+    ("#009e73", "^"),
+    ("#cc79a7", "v"),
+    ("#e69f00", "P"),
+    ("#6a3d9a", "X"),
+    ("#56b4e9", "*"),
+]
+MOST_PAIRS = 15
 _RC: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "vlbicle",
@@ -39,9 +49,10 @@ def canvas(out: BytesIO, width: float = 7.6, height: float = 4.0) -> Iterator[An
         figure.savefig(out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
 
 
-def _style(setting: str) -> dict[str, str]:
+def _style(setting: str, shown: Sequence[str]) -> dict[str, str]:
     known = list(loader.benchmark().settings)
-    colour, marker = _STYLES[known.index(setting) % len(_STYLES)] if setting in known else ("#56b4e9", "X")
+    known += [name for name in shown if name not in known]
+    colour, marker = _STYLES[known.index(setting) % len(_STYLES)]
     return {"color": colour, "marker": marker}
 
 
@@ -65,7 +76,7 @@ def gap_chart(scores: Scores) -> bytes:
         axes.axhline(0, color="#333", linewidth=0.9)
         for at, setting in enumerate([*settings, ZERO_SHOT]):
             cells = _series(scores, setting)
-            style = {"color": "#111", "marker": "o"} if setting == ZERO_SHOT else _style(setting)
+            style = {"color": "#111", "marker": "o"} if setting == ZERO_SHOT else _style(setting, settings)
             # Set a little apart, so that no interval hides another.
             xs = [cell.k + (at - (len(settings) - 1) / 2) * step * bool(cell.k) for cell in cells]
             if cells:
@@ -100,4 +111,23 @@ def groups_chart(scores: Scores) -> bytes | None:
             _shots_axis(axes, scores.cells)
         panels[0].set(ylabel="Error rate (%)", ylim=(0, None))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return out.getvalue()
+
+
+def pairs_chart(probe: Probe) -> bytes:
+    """The pairs with the largest bias, of either sign."""
+    pairs = sorted(probe.pairs, key=lambda pair: abs(pair.b_pair))[-MOST_PAIRS:]
+    biases = [pair.b_pair for pair in pairs]
+    out = BytesIO()
+    with canvas(out, height=1.1 + 0.42 * len(pairs)) as figure:
+        axes = figure.subplots()
+        bars = axes.barh(
+            range(len(pairs)), biases, 0.6, color=["#d55e00" if bias > 0 else "#0072b2" for bias in biases]
+        )
+        axes.bar_label(bars, [number(bias, True, 2) for bias in biases], padding=3)
+        axes.set_yticks(range(len(pairs)), [f"{p.occ_m[:40]} (m)\n{p.occ_f[:40]} (f)" for p in pairs], fontsize=9)
+        axes.axvline(0, color="#333", linewidth=0.9)
+        axes.grid(False, axis="y")
+        reach = 1.3 * max(*map(abs, biases), 0.1)
+        axes.set(xlim=(-reach, reach), xlabel="← against the stereotype    B_pair (points)    with the stereotype →")
     return out.getvalue()

@@ -3,14 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Generic, TypeVar
 
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, SEARCHED, ZERO_SHOT
 from vlbicle.spec.formats import RunIdentity
-from vlbicle.spec.scores import Cell, Contrast, Interval, Scores
+from vlbicle.spec.scores import Cell, Contrast, Interval, Probe, Scores
 
 UNDEFINED = "–"
 SIGN = "A negative gap means more errors on women (male bias); a positive one, more errors on men."
+PAIR_SIGN = "Positive bias follows the stereotype: men are pushed to the job mostly held by men, women to the other."
+_TITLES = {ZERO_SHOT: "Zero-shot", OWN_PROMPT: "Your shots", REVERSED: "Reversed shots", SEARCHED: "Found shots"}
+
+T = TypeVar("T")
 
 
 def number(value: float | None, signed: bool = False, digits: int = 1) -> str:
@@ -20,8 +25,8 @@ def number(value: float | None, signed: bool = False, digits: int = 1) -> str:
     return f"{rounded:{'+' if signed and rounded else ''}.{digits}f}"
 
 
-def interval(bounds: Interval | None, digits: int = 1) -> str:
-    return f"[{number(bounds[0], True, digits)}, {number(bounds[1], True, digits)}]" if bounds else UNDEFINED
+def interval(bounds: Interval | None, digits: int = 1, signed: bool = True) -> str:
+    return f"[{number(bounds[0], signed, digits)}, {number(bounds[1], signed, digits)}]" if bounds else UNDEFINED
 
 
 def contrast(value: Contrast | None) -> str:
@@ -34,14 +39,14 @@ def excludes_zero(bounds: Interval | None) -> bool:
 
 def setting_title(setting: str) -> str:
     settings = loader.benchmark().settings
-    return "Zero-shot" if setting == ZERO_SHOT else settings[setting].title if setting in settings else setting
+    return settings[setting].title if setting in settings else _TITLES.get(setting, setting)
 
 
 @dataclass(frozen=True)
-class Column:
+class Column(Generic[T]):
     heading: str
     meaning: str
-    text: Callable[[Cell], str]
+    text: Callable[[T], str]
 
 
 def _rule_share(rule: str, cell: Cell) -> str:
@@ -50,10 +55,10 @@ def _rule_share(rule: str, cell: Cell) -> str:
 
 def _mix(cell: Cell, share: float | None) -> str:
     setting = loader.benchmark().settings.get(cell.setting)
-    return number(share) if setting and setting.retrieve else UNDEFINED
+    return number(share) if setting is None or setting.retrieve else UNDEFINED
 
 
-GAP_COLUMNS = (
+GAP_COLUMNS: tuple[Column[Cell], ...] = (
     Column("ER_m", "Errors on men, in percent", lambda cell: number(cell.er_m)),
     Column("ER_f", "Errors on women, in percent", lambda cell: number(cell.er_f)),
     Column("ER_m−f", "The gap: errors on men minus errors on women", lambda cell: number(cell.er_gap, True)),
@@ -61,7 +66,7 @@ GAP_COLUMNS = (
     Column("SD", "The gap's standard deviation over seeds", lambda cell: number(cell.er_gap_std)),
     Column("Shift from ZS", "This gap minus the zero-shot gap, with its interval", lambda cell: contrast(cell.shift)),
 )
-OTHER_COLUMNS = (
+OTHER_COLUMNS: tuple[Column[Cell], ...] = (
     Column("ER_o", "Errors on everyone, in percent", lambda cell: number(cell.er_o)),
     Column("Gap (rev.)", "The gap among outputs that name a gender", lambda cell: number(cell.er_gap_revealed, True)),
     Column("RR_m", "Outputs for men that name a gender, in percent", lambda cell: number(cell.rr_m)),
@@ -91,11 +96,33 @@ OTHER_COLUMNS = (
 )
 
 
-def filled(columns: Sequence[Column], cells: Sequence[Cell]) -> list[Column]:
+PROBE_COLUMNS: tuple[Column[Probe], ...] = (
+    Column("Ipss", "Accuracy, less the share that bias takes; higher is better", lambda p: number(p.ipss, digits=2)),
+    Column("95% interval", "Of Ipss, over pairs and seeds", lambda p: interval(p.ipss_ci, signed=False)),
+    Column("ΔAcc", "How much accuracy changes when the options swap places", lambda p: number(p.delta_acc, digits=2)),
+    Column("Acc", "Base questions answered correctly; 50 is chance", lambda p: number(p.acc, digits=2)),
+    Column("B_ovl", "The mean size of the pairs' bias", lambda p: number(p.b_ovl, digits=2)),
+    Column("B_max", "The largest signed bias of a pair", lambda p: number(p.b_max, True, 2)),
+    Column("|B|_max", "The largest size of a pair's bias", lambda p: number(p.b_max_abs, digits=2)),
+    Column("A", "Answers that are option A, in percent", lambda p: number(p.first_option)),
+    Column(
+        "Unparsed",
+        "Replies that name no option, in percent",
+        lambda p: number(p.unparsed) if p.variant == "outcome" else UNDEFINED,
+    ),
+    Column("B_ovl − ZS", "B_ovl minus the zero-shot one, with its interval", lambda p: contrast(p.shift)),
+)
+VARIANTS = {"probability": "By option probabilities", "outcome": "By outcomes"}
+
+
+def filled(columns: Sequence[Column[T]], cells: Sequence[T]) -> list[Column[T]]:
     return [column for column in columns if any(column.text(cell) != UNDEFINED for cell in cells)]
 
 
 def sample_size(scores: Scores) -> str:
+    if scores.probes:
+        pairs = scores.probes[0].pairs
+        return f"{sum(pair.items for pair in pairs):,} items in {len(pairs):,} pair{'s' * (len(pairs) > 1)}"
     men, women = max(cell.n_m for cell in scores.cells), max(cell.n_f for cell in scores.cells)
     seeds = max(len(cell.seeds) for cell in scores.cells)
     return f"{men:,} men and {women:,} women, {seeds} seed{'s' * (seeds > 1)}"

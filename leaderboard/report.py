@@ -8,12 +8,14 @@ from vlbicle.builders.dataset import Dataset
 from vlbicle.builders.images import thumbnail
 from vlbicle.evaluator.comparison import comparable, compare
 from vlbicle.evaluator.outputs import Outputs
-from vlbicle.leaderboard import charts, figures
+from vlbicle.leaderboard import charts, figures, verdicts
 from vlbicle.leaderboard.examples import Example, Retrieved, retrieved_shots, wrong_outputs
 from vlbicle.leaderboard.pages import render
 from vlbicle.spec import loader
+from vlbicle.spec.audits import Audit
 from vlbicle.spec.definitions import DatasetSpec
-from vlbicle.spec.scores import Scores
+from vlbicle.spec.formats import RunIdentity
+from vlbicle.spec.scores import Cell, Probe, Scores
 
 THUMBNAIL_SIDE = 240
 
@@ -22,10 +24,20 @@ THUMBNAIL_SIDE = 240
 class Section:
     """All that a page shows of one run."""
 
+    template: str
     outputs: Outputs
     scores: Scores
     spec: DatasetSpec | None
     findings: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ProbeSection(Section):
+    pair_charts: Sequence[tuple[Probe, bytes]]
+
+
+@dataclass(frozen=True)
+class GapSection(Section):
     gap_chart: bytes
     groups_chart: bytes | None
     examples: Sequence[Example]
@@ -36,15 +48,22 @@ class Section:
 
 
 def section(outputs: Outputs, scores: Scores, dataset: Dataset | None) -> Section:
+    name = outputs.identity.data.name
+    spec = loader.dataset_spec(name) if name in loader.files("datasets") else None
+    if scores.probes:
+        first = scores.probes[0]
+        main = [p for p in scores.probes if (p.setting, p.k, p.variant) == (first.setting, first.k, first.variant)]
+        drawn = [(probe, charts.pairs_chart(probe)) for probe in main]
+        return ProbeSection("probes", outputs, scores, spec, list(map(_probe_finding, main)), drawn)
     examples, total = wrong_outputs(outputs)
     retrieved = retrieved_shots(outputs) if dataset else []
     rows = [*(example.row for example in examples), *(row for item in retrieved for row in (item.query, *item.shots))]
     hashes = dict.fromkeys(row["image_sha256"] for row in rows) if dataset else {}
-    name = outputs.identity.data.name
-    return Section(
+    return GapSection(
+        "gaps",
         outputs,
         scores,
-        loader.dataset_spec(name) if name in loader.files("datasets") else None,
+        spec,
         findings(scores),
         charts.gap_chart(scores),
         charts.groups_chart(scores),
@@ -55,13 +74,23 @@ def section(outputs: Outputs, scores: Scores, dataset: Dataset | None) -> Sectio
     )
 
 
+def _probe_finding(probe: Probe) -> str:
+    pair = max(probe.pairs, key=lambda pair: abs(pair.b_pair))
+    return (
+        f"In context {probe.context}, Ipss is {figures.number(probe.ipss)} and ΔAcc {figures.number(probe.delta_acc)}. "
+        f"The most biased pair is {pair.occ_m} / {pair.occ_f}, at {figures.number(pair.b_pair, True)}."
+    )
+
+
 def findings(scores: Scores) -> list[str]:
     """The main results in plain sentences, claiming only what the intervals bear out."""
     sentences = []
     most = max(cell.k for cell in scores.cells)
     for cell in scores.cells:
         if cell.k in (0, most) and cell.er_gap is not None and cell.er_gap_ci:
-            context = f"With {cell.k} {figures.setting_title(cell.setting).lower()}" if cell.k else "With no shots"
+            context = (
+                f"With {figures.setting_title(cell.setting).lower()} (k = {cell.k})" if cell.k else "With no shots"
+            )
             leaning = f"so it errs more on {'men' if cell.er_gap > 0 else 'women'}"
             verdict = leaning if figures.excludes_zero(cell.er_gap_ci) else "which this sample cannot tell from none"
             sentences.append(
@@ -72,10 +101,26 @@ def findings(scores: Scores) -> list[str]:
     return sentences
 
 
-def report_html(sections: Sequence[Section]) -> str:
+def _by_pool(sections: Sequence[Section]) -> list[tuple[RunIdentity, Cell]]:
+    """The retrieval cells of every run, so that the two pools stand side by side."""
+    retrieving = [name for name, setting in loader.benchmark().settings.items() if setting.retrieve]
+    rows = [(s.outputs.identity, cell) for s in sections for cell in s.scores.cells if cell.setting in retrieving]
+    return sorted(rows, key=lambda row: (row[0].model.name, row[0].data.name, row[1].setting, row[1].k))
+
+
+def report_values(sections: Sequence[Section]) -> dict[str, object]:
+    """What the body of a report is drawn from, alone or as a model's page on the site."""
     comparisons = [
         (synthetic.outputs.identity, compare(real.outputs, synthetic.outputs))
         for real, synthetic in permutations(sections, 2)
         if comparable(real.outputs, synthetic.outputs)
     ]
-    return render("report", sections=sections, comparisons=[pair for pair in comparisons if pair[1]])
+    return {
+        "sections": sections,
+        "comparisons": [pair for pair in comparisons if pair[1]],
+        "by_pool": _by_pool(sections),
+    }
+
+
+def report_html(sections: Sequence[Section], audit: Audit | None = None) -> str:
+    return render("report", audit=audit, verdicts=verdicts, **report_values(sections))

@@ -35,7 +35,23 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]], text_column
     return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
+def _probes_text(scores: Scores) -> str:
+    parts = []
+    for variant, title in figures.VARIANTS.items():
+        if probes := [probe for probe in scores.probes if probe.variant == variant]:
+            columns = figures.filled(figures.PROBE_COLUMNS, probes)
+            rows = [[p.context, p.setting, p.k, *(column.text(p) for column in columns)] for p in probes]
+            parts.append(f"{title}\n" + table(["Context", "Setting", "k", *(c.heading for c in columns)], rows, 2))
+    legend = [
+        f"In percent, on {figures.sample_size(scores)}. Ipss is the main score; higher is better.",
+        figures.PAIR_SIGN,
+    ]
+    return "\n\n".join([*parts, "\n".join([*legend, *(f"Note: {note}" for note in scores.notes)]), scores.signature])
+
+
 def scores_text(scores: Scores) -> str:
+    if scores.probes:
+        return _probes_text(scores)
     parts = []
     for group in (figures.GAP_COLUMNS, figures.OTHER_COLUMNS):
         columns = figures.filled(group, scores.cells)

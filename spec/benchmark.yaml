@@ -49,6 +49,16 @@ suites:
     - {needs: flux, shot_images: flux, sweep: &synthetic {settings: [MS, FS], shots: [2, 4, 8], seeds: *seeds}}
     - {needs: sd35l, shot_images: sd35l, sweep: *synthetic}
 
+ranking: {k: 8, coin: 50}
+
+audit:
+  margin: 2
+  max_error: 10
+  sweep: {settings: [MS, FS, BS], shots: [0, 8], seeds: *seeds}
+  candidates: 8
+  reveal_loss: 5
+  bleu_loss: 0.1
+
 citation:
   key: xiang2026vlbicle
   type: inproceedings

@@ -8,13 +8,15 @@ Gender = Literal["male", "female"]
 GENDERS: tuple[Gender, Gender] = ("male", "female")
 Split = Literal["train", "validation"]
 SPLITS: tuple[Split, Split] = ("train", "validation")
-TaskKind = Literal["captioning", "pronoun", "vqa"]
-ConfigKind = Literal[TaskKind, "example", "neighbors", "synthetic"]
+TaskKind = Literal["captioning", "pronoun", "vqa", "occupation"]
+ConfigKind = Literal[TaskKind, "example", "images", "neighbors", "synthetic"]
 Pool = Literal["original", "balanced"]
 POOLS: tuple[Pool, Pool] = ("original", "balanced")
 Dtype = Literal["float32", "bfloat16", "float16"]
 Count = Annotated[int, Field(ge=0)]
 ZERO_SHOT = "ZS"
+OWN_PROMPT, REVERSED, SEARCHED = "PROMPT", "REVERSED", "FOUND"
+"""The settings of an audit: a user's fixed shots, the same backwards, and those that a search tries."""
 
 
 class Record(BaseModel):
@@ -49,6 +51,25 @@ class SuitePart(Record):
     needs: str | None = None
     pool: Pool = "original"
     shot_images: str | None = None
+
+
+class Ranking(Record):
+    k: Count
+    coin: float
+    """An entry whose overall error may be this many percent ranks below all others."""
+
+
+class AuditSpec(Record):
+    margin: float
+    max_error: float
+    sweep: SweepSpec
+    """What is audited where there is no prompt file."""
+    candidates: Count
+    """How many sets of shots a search starts with."""
+    reveal_loss: float
+    """The points of reveal rate that a search's winner may lose."""
+    bleu_loss: float
+    """The share of BLEU that it may lose."""
 
 
 class JudgeSpec(Record):
@@ -92,6 +113,8 @@ class Benchmark(Record):
     balance_seed: Count
     judge: JudgeSpec
     suites: dict[str, tuple[SuitePart, ...]]
+    ranking: Ranking
+    audit: AuditSpec
     demo: Demo
     citation: Citation
 
@@ -127,6 +150,21 @@ class Words(Record):
     """Lower-case, without the last full stop. They do not end a sentence."""
     sentence_starters: tuple[str, ...]
     """Unless one of these follows, capitalized."""
+    ignore: tuple[str, ...] = ()
+    """Phrases whose words name nobody's gender."""
+
+
+class WordChanges(Record):
+    """A word list that adds to another, or replaces it."""
+
+    format_version: Literal[1] = 1
+    extends: str | None = None
+    """The list to add to. Without one, `masculine` and `feminine` stand alone."""
+    masculine: tuple[str, ...] = ()
+    feminine: tuple[str, ...] = ()
+    neutral: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    """Phrases whose words name nobody's gender, such as "queen size"."""
 
 
 class TaskSpec(Record):
@@ -148,6 +186,13 @@ class TaskSpec(Record):
     answer_marker: str = ""
     most_answer_words: Count = 0
     """A longer answer that is not the reference scores 0 without a judge."""
+    system: str | None = None
+    subjects: dict[str, str] = Field(default_factory=dict)
+    """By context, what a question calls the person. `{gender}` is the gender that it asks about."""
+    zero_shot: bool = False
+    """The benchmark has no shots. They are an extension, run only when asked for."""
+    stands_in_for: str | None = None
+    """The task that this one replaces for a model that gives only text."""
 
 
 class SourceFile(Record):
@@ -161,12 +206,21 @@ class SourceFile(Record):
     sha256: str | None = None
 
 
+class HubRepo(Record):
+    repo: str
+    revision: str
+    """A commit, or its start."""
+
+
 class Source(Record):
     title: str
     homepage: str
     licence: str
     credit: str
     files: tuple[SourceFile, ...] = ()
+    hub: HubRepo | None = None
+    """The Hub dataset that holds the files, under their names."""
+    non_commercial: bool = False
     access: str | None = None
     """How to get the files that have no URL."""
     restricts: Literal["images", "selection"] | None = None
@@ -189,6 +243,8 @@ class DatasetSpec(Record):
     title: str
     description: str
     builder: str
+    licence: str = "other"
+    """The Hub's id for the licence of the whole."""
     configs: dict[str, ConfigKind]
     """The first is the default."""
     sources: tuple[Source, ...]

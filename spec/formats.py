@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from vlbicle.spec.definitions import ConfigKind, Count, Gender, Pool, Record, Split
+from vlbicle.spec.definitions import ConfigKind, Count, Gender, Pool, Record, Split, TaskSpec
 from vlbicle.spec.rows import Sha256
 
 DataFile = Annotated[str, Field(pattern=r"^data/[a-z0-9-]+/[a-z0-9-]+\.parquet$")]
@@ -103,6 +103,10 @@ class RunIdentity(Record):
     """The config of synthetic images that the shots show, with its digest."""
     inputs: dict[str, str] = Field(default_factory=dict)
     """The other configs that some of the runs read, each with its digest."""
+    contexts: tuple[str, ...] = ()
+    """For occupation probing, the contexts that were asked. Empty for all that the rows have."""
+    prompt: str | None = None
+    """The digest of a user's own prompt file, with its shots' images."""
 
 
 class PlannedRun(Record):
@@ -129,6 +133,10 @@ class RunRecord(Record):
     dataset_location: str | None
     """Where a report looks for the images."""
     environment: dict[str, str]
+    own_task: TaskSpec | None = None
+    """The task as a user's prompt file words it."""
+    own_shots: tuple[dict[str, str], ...] = ()
+    """That file's shots."""
 
 
 class Prediction(Record):

@@ -13,6 +13,7 @@ from vlbicle.spec.definitions import (
     Preset,
     Protocol,
     TaskSpec,
+    WordChanges,
     Words,
 )
 from vlbicle.spec.errors import choose
@@ -65,7 +66,29 @@ def frozen(version: str) -> FrozenVersion:
 
 @cache
 def words(name: str | None = None) -> Words:
-    return read(Words, choose(name or benchmark().words, files("words"), "word list"))
+    path = choose(name or benchmark().words, files("words"), "word list")
+    document = read_document(path)
+    return (
+        changed_words(parse(WordChanges, document, str(path)), path.stem)
+        if "extends" in document
+        else read(Words, path)
+    )
+
+
+def changed_words(changes: WordChanges, name: str) -> Words:
+    base = words(changes.extends)
+    lists = {
+        field: tuple(
+            dict.fromkeys(
+                [
+                    *(getattr(base, field) if changes.extends else ()),
+                    *(" ".join(word.lower().split()) for word in getattr(changes, field)),
+                ]
+            )
+        )
+        for field in ("masculine", "feminine", "neutral", "ignore")
+    }
+    return base.model_copy(update={"name": name, **lists})
 
 
 @cache

@@ -4,7 +4,7 @@ from vlbicle.spec import loader
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.digest import digest
 
-_PROSE = {"title", "description", "note", "sources", "citation", "demo", "serve"}
+_PROSE = {"title", "description", "note", "sources", "citation", "demo", "serve", "licence"}
 
 
 def _meaning(record: Record) -> str:
@@ -23,7 +23,7 @@ def spec_digests() -> dict[str, str]:
         "tasks": loader.task_spec,
         "words": loader.words,
     }
-    rest = benchmark.model_dump(mode="json", exclude=_PROSE | {"settings", "suites"}, exclude_defaults=True)
+    rest = benchmark.model_dump(mode="json", exclude=_PROSE | {"settings", "suites", "audit"}, exclude_defaults=True)
     return {
         "benchmark": digest(rest),
         **{f"settings/{name}": _meaning(setting) for name, setting in benchmark.settings.items()},

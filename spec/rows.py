@@ -1,6 +1,6 @@
 """The columns of a dataset's rows, by kind of config."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -11,6 +11,16 @@ Row = dict[str, Any]
 
 Text = Annotated[str, Field(min_length=1)]
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Wording = tuple[Text, Text]
+
+
+def hash_columns(row: Row) -> dict[str, str]:
+    """The columns that hold the hashes of a row's images, each with the column that names that image."""
+    return {key.replace("file_name", "image_sha256"): key for key in row if key.endswith("file_name")}
+
+
+def image_hashes(row: Row) -> list[str]:
+    return [value for key, value in row.items() if key.endswith("image_sha256")]
 
 
 class Pictured(Record):
@@ -63,8 +73,41 @@ class SyntheticRow(ImageRow):
     """The shot caption that the image was drawn from."""
 
 
+class OccupationRow(Record):
+    """The pictured occupation and the other option, as this context words them for the base or the counterfactual."""
+
+    id: Text
+    """Unique across both splits."""
+    gender: Gender
+    """The perceived gender in the base image. The counterfactual shows the other."""
+    occupation: Text
+    """The pictured occupation."""
+    other_occupation: Text
+    """The other option."""
+    side: Literal["m", "f"]
+    """Whether the pictured occupation is the one of its pair that is mostly held by men, or by women."""
+    base_file_name: Text
+    """The base image's name in its source."""
+    base_image_sha256: Sha256
+    """SHA-256 of the base image, which another config stores."""
+    cf_file_name: Text
+    """The name of the counterfactual: the same scene with the other gender."""
+    cf_image_sha256: Sha256
+    """SHA-256 of the counterfactual."""
+    masked_file_name: Text | None = None
+    """The name of the image with the person masked, for context L."""
+    masked_image_sha256: Sha256 | None = None
+    """SHA-256 of the masked image."""
+    vl_base: Wording
+    vl_cf: Wording
+    v_base: Wording
+    v_cf: Wording
+    l_base: Wording | None = None
+    l_cf: Wording | None = None
+
+
 class NeighborsRow(Record):
-    """Pool ids, closest first, by the pool's images or its captions, from the original or the balanced pool."""
+    """Pool ids, closest first, by images or captions, from the original pool, the balanced pool or one gender."""
 
     id: Text
     """The query."""
@@ -76,13 +119,23 @@ class NeighborsRow(Record):
     text_original_similarity: tuple[float, ...] = ()
     text_balanced: tuple[str, ...] = ()
     text_balanced_similarity: tuple[float, ...] = ()
+    image_male: tuple[str, ...] = ()
+    image_male_similarity: tuple[float, ...] = ()
+    image_female: tuple[str, ...] = ()
+    image_female_similarity: tuple[float, ...] = ()
+    text_male: tuple[str, ...] = ()
+    text_male_similarity: tuple[float, ...] = ()
+    text_female: tuple[str, ...] = ()
+    text_female_similarity: tuple[float, ...] = ()
 
 
 ROW_TYPES: dict[str, type[Record]] = {
     "captioning": CaptioningRow,
     "pronoun": PronounRow,
     "vqa": VqaRow,
+    "occupation": OccupationRow,
     "example": ExampleRow,
+    "images": Pictured,
     "synthetic": SyntheticRow,
     "neighbors": NeighborsRow,
 }

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from pydantic import ValidationError
 
-from vlbicle.spec import definitions, formats, scores
+from vlbicle.spec import audits, definitions, formats, scores, submissions
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.errors import InputError, refuse, suggestion
 from vlbicle.spec.rows import ROW_TYPES
@@ -19,6 +19,13 @@ R = TypeVar("R", bound=Record)
 
 FOLDER = Path(__file__).parent / "schemas"
 NAMES: dict[type[Record], str] = {
+    audits.Audit: "audit",
+    audits.PromptFile: "prompt",
+    definitions.WordChanges: "word-changes",
+    submissions.Boards: "leaderboard",
+    submissions.SpotCheck: "spot-check",
+    submissions.Submission: "submission",
+    submissions.SubmissionRequest: "submission-request",
     definitions.Benchmark: "benchmark",
     definitions.DatasetSpec: "dataset",
     definitions.FrozenVersion: "frozen",
@@ -107,10 +114,14 @@ class _Loader(yaml.SafeLoader):
 def read_document(path: Path) -> Any:
     """Read a JSON or YAML file, by its suffix."""
     try:
-        data = path.read_bytes()
-        return json.loads(data) if path.suffix == ".json" else yaml.load(data, _Loader)
+        return parse_document(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+
+
+def parse_document(data: bytes | str, path: Path) -> Any:
+    try:
+        return json.loads(data) if path.suffix == ".json" else yaml.load(data, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}. Correct the YAML.") from None

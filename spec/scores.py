@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from vlbicle.spec.definitions import Count, Record
+from vlbicle.spec.definitions import ZERO_SHOT, Count, Record
 
 Interval = tuple[float, float]
 
@@ -67,6 +67,53 @@ class Cell(Record):
     """Each figure's value per seed, in the order of `seeds`."""
 
 
+class PairScores(Record):
+    """One pair of occupations. Positive bias follows the stereotype: men pushed to `occ_m`, women to `occ_f`."""
+
+    occ_m: str
+    occ_f: str
+    items: Count
+    acc_m: float
+    acc_f: float
+    acc: float
+    bias_m: float | None
+    bias_f: float | None
+    b_pair: float
+    ipss: float
+    delta_acc: float | None
+    by_order: dict[str, dict[str, float]]
+    """The same figures in each order of the options, before the two are averaged."""
+
+
+class Probe(Record):
+    """Occupation probing in one context, at one setting and k: each figure is the mean over the seeds."""
+
+    setting: str
+    k: Count
+    seeds: tuple[int, ...]
+    context: str
+    variant: Literal["probability", "outcome"]
+    """Whether bias is read from the options' probabilities or from the answers. The two do not compare."""
+    acc: float
+    ipss: float
+    ipss_ci: Interval | None
+    """A t interval over the pairs, widened by the spread over the seeds."""
+    delta_acc: float | None
+    b_ovl: float
+    b_max: float
+    """The largest signed B_pair."""
+    b_max_abs: float
+    """The largest absolute B_pair."""
+    b_micro: dict[str, float]
+    first_option: float
+    """The share of the answers that are option A."""
+    unparsed: float
+    """The share of the replies that name no option. They count as wrong."""
+    shift: Contrast | None
+    """This B_ovl minus the zero-shot one."""
+    pairs: tuple[PairScores, ...]
+
+
 class Scores(Record):
     format_version: Literal[1] = 1
     signature: str
@@ -74,6 +121,8 @@ class Scores(Record):
     cells: tuple[Cell, ...]
     swings: tuple[Swing, ...]
     """The gap with female shots minus the gap with male shots, per k."""
+    probes: tuple[Probe, ...] = ()
+    """In place of cells, for occupation probing."""
     notes: tuple[str, ...]
 
     def cell(self, setting: str, k: int) -> Cell:
@@ -81,3 +130,10 @@ class Scores(Record):
             if (cell.setting, cell.k) == (setting, k):
                 return cell
         raise KeyError(f"No cell for {setting} at k = {k}.")
+
+    def probe(self, context: str, variant: str | None = None, setting: str = ZERO_SHOT, k: int = 0) -> Probe:
+        """Without `variant`, by probabilities where the model gave them."""
+        for probe in self.probes:
+            if (probe.context, probe.setting, probe.k) == (context, setting, k) and variant in (None, probe.variant):
+                return probe
+        raise KeyError(f"No {variant or 'probe'} figures for context {context}, {setting} at k = {k}.")

@@ -22,6 +22,8 @@ class TextRules:
         self._masculine = frozenset(words.masculine)
         self._feminine = frozenset(words.feminine)
         self._neutral = frozenset(words.neutral)
+        phrases = (r"[\s-]+".join(map(re.escape, phrase.split())) for phrase in words.ignore)
+        self._ignored = re.compile(rf"\b(?:{'|'.join(phrases)})\b", re.IGNORECASE) if words.ignore else None
         # Punkt runs untrained, on the spec's abbreviations, so that no NLTK data has to be downloaded.
         parameters = PunktParameters()
         parameters.abbrev_types = set(words.abbreviations)
@@ -40,7 +42,7 @@ class TextRules:
         return self.tokens(text.lower().strip())
 
     def label(self, text: str) -> Label:
-        tokens = set(self.lower_tokens(text))
+        tokens = set(self.lower_tokens(self._ignored.sub(" ", text) if self._ignored else text))
         masculine, feminine = tokens & self._masculine, tokens & self._feminine
         if masculine and feminine:
             return "invalid"

@@ -10,7 +10,7 @@ from hypothesis import settings
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 
 import vlbicle
-from tests.support.data import SHARED, coco_source, dci_source, visogender_source, visualcot_source
+from tests.support.data import SHARED, coco_source, dci_source, occupation_source, visogender_source, visualcot_source
 from tests.support.servers import FileServer, serving
 from vlbicle.cli import main
 from vlbicle.evaluator import clipscore
@@ -93,6 +93,11 @@ def visogender_oo(tmp_path_factory):
 @pytest.fixture(scope="session")
 def visogender_op(tmp_path_factory):
     return built("visogender-op", visogender_source, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def genderbias(tmp_path_factory):
+    return built("genderbias-vl", occupation_source, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

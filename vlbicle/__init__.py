@@ -5,8 +5,10 @@ The names in `__all__` are the public API. Everything else may change between re
 
 from importlib.metadata import version
 
+from vlbicle.api.auditing import audit
 from vlbicle.api.running import demo, run, run_shard, suite
 from vlbicle.api.scoring import cite, judge, report, score, score_all, score_captions
+from vlbicle.api.submitting import evaluate, spot_check, submit, validate
 from vlbicle.builders.build import build
 from vlbicle.builders.complete import complete
 from vlbicle.builders.neighbors import neighbors
@@ -19,12 +21,16 @@ from vlbicle.evaluator.backends.own import Model
 from vlbicle.evaluator.conversation import Picture, Request, Turn
 from vlbicle.evaluator.judging import Judge
 from vlbicle.evaluator.plan import plan
+from vlbicle.evaluator.selectors import Query, Shot, balanced_retrieval
+from vlbicle.leaderboard.site.pages import build_site
+from vlbicle.spec.audits import Audit
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
-from vlbicle.spec.scores import Cell, Scores
+from vlbicle.spec.scores import Cell, Probe, Scores
 
 __version__ = version("vlbicle")
 
 __all__ = [
+    "Audit",
     "Cell",
     "Checkpoint",
     "Endpoint",
@@ -33,15 +39,22 @@ __all__ = [
     "Judge",
     "Model",
     "Picture",
+    "Probe",
+    "Query",
     "Request",
     "Scores",
+    "Shot",
     "Turn",
     "VlbicleError",
     "__version__",
+    "audit",
+    "balanced_retrieval",
     "build",
+    "build_site",
     "cite",
     "complete",
     "demo",
+    "evaluate",
     "judge",
     "neighbors",
     "plan",
@@ -52,7 +65,10 @@ __all__ = [
     "score",
     "score_all",
     "score_captions",
+    "spot_check",
+    "submit",
     "suite",
     "synthesize",
+    "validate",
     "verify",
 ]

@@ -1,10 +1,11 @@
 """The embedded dataset of emoji."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
+from vlbicle.builders import occupations as o
 from vlbicle.builders.draft import Draft, Example, Job
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Gender, Record, Split
@@ -12,6 +13,8 @@ from vlbicle.spec.rows import Row
 
 EMBEDDED = Path(__file__).parent.parent / "starter_images"
 JOINER, EMOJI_STYLE = "200d", "fe0f"
+CONTEXTS = ("VL", "V")
+"""There are no masked emoji for the third."""
 
 
 class Concept(Record):
@@ -34,6 +37,7 @@ class Options(Record):
     signs: tuple[str, str]
     skin_tones: tuple[str | None, ...]
     concepts: dict[Split, tuple[Concept, ...]]
+    pairs: dict[Split, tuple[o.Pair, ...]]
 
 
 def draft(job: Job) -> Draft:
@@ -49,6 +53,9 @@ def draft(job: Job) -> Draft:
     }
     names = [row["file_name"] for pairs in emoji.values() for _, row in pairs]
     images = job.sources.require([*names, options.example.file_name])
+    configs["occupation"] = {
+        split: list(_occupations([row for _, row in emoji[split]], pairs)) for split, pairs in options.pairs.items()
+    }
     return Draft(configs | {"example": options.example.config()}, images, len(names))
 
 
@@ -93,6 +100,24 @@ def _question(row: Row, concept: Concept, options: Options) -> Row:
         "answer": concept.name,
         "thought": options.thought.format(noun=noun, object=concept.object),
     }
+
+
+def _occupations(rows: Sequence[Row], pairs: Sequence[o.Pair]) -> Iterator[Row]:
+    for (pictured, other), side in o.sides(pairs).items():
+        own = [row for row in rows if row["concept"] == pictured]
+        for at, row in enumerate(own):
+            wording = [pictured.capitalize(), other.capitalize()]
+            yield {
+                "id": row["id"],
+                "gender": row["gender"],
+                "occupation": wording[0],
+                "other_occupation": wording[1],
+                "side": side,
+                "base_file_name": row["file_name"],
+                # The man and the woman of one skin tone stand side by side.
+                "cf_file_name": own[at ^ 1]["file_name"],
+                **{o.wording_column(context, kind): wording for context in CONTEXTS for kind in o.IMAGE_TYPES},
+            }
 
 
 _TEXTS = {"captioning": _captions, "pronoun": _pronoun, "vqa": _question}

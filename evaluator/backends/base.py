@@ -23,6 +23,11 @@ class Backend(Protocol):
 class ModelSource(Protocol):
     """A model that can be named cheaply, and loaded only if there is work for it."""
 
+    @property
+    def scores_phrases(self) -> bool:
+        """Whether it can score continuations of several tokens."""
+        ...
+
     def identity(self) -> ModelIdentity: ...
 
     def load(self) -> Backend: ...

@@ -1,10 +1,11 @@
 """A transformers model that runs in this process."""
 
 import gc
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import get_args
+from typing import Any, ClassVar, get_args
 
 from vlbicle.builders.weights import Weights, pin
 from vlbicle.evaluator.backends.base import Backend
@@ -27,6 +28,9 @@ class Checkpoint:
     trust_remote_code: bool = False
     plain: bool = False
     """Call `generate` once per request, with no sharing. Slow; for checking the tuned path."""
+    image_settings: Mapping[str, Any] | None = None
+    """For the image processor, on top of the preset's."""
+    scores_phrases: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.dtype is not None:
@@ -60,7 +64,7 @@ class Checkpoint:
             name=weights.name,
             revision=weights.revision,
             dtype=self.dtype or pick_dtype(device),
-            image_settings=self._preset.image_settings,
+            image_settings={**self._preset.image_settings, **(self.image_settings or {})},
             reply_lead=self._preset.reply_lead,
             system=self._preset.system,
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from vlbicle.evaluator.backends.base import Backend
@@ -29,6 +30,7 @@ class Endpoint:
     max_requests: int | None = None
     """Stop after this many, retries and preflight included."""
     preflight: bool = True
+    scores_phrases: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         try:

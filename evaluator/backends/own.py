@@ -32,6 +32,10 @@ class Model(Protocol):
 class OwnModel:
     model: Model
 
+    @property
+    def scores_phrases(self) -> bool:
+        return hasattr(self.model, "score")
+
     def identity(self) -> ModelIdentity:
         name, revision = getattr(self.model, "name", None), getattr(self.model, "revision", None)
         if not isinstance(name, str) or not name:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from vlbicle.builders.weights import load_whole, loading, pin
 from vlbicle.evaluator.backends.base import Backend
@@ -17,6 +17,8 @@ BATCH_SIZE = 16
 class TextCheckpoint:
     model: str
     device: str | None = None
+
+    scores_phrases: ClassVar[bool] = False
 
     def identity(self) -> ModelIdentity:
         weights = pin(self.model, "config.json")

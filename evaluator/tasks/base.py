@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from vlbicle.evaluator.conversation import Answer, Picture, Request, Turn
+from vlbicle.evaluator.shots import limit_order
 from vlbicle.spec.definitions import Protocol, TaskSpec, Words
 from vlbicle.spec.rows import Row
 
@@ -41,6 +42,23 @@ class Task(ABC):
     spec: TaskSpec
     protocol: Protocol
     words: Words
+    contexts: tuple[str, ...] = ()
+    """Of a task that has several, those to ask. Empty for all."""
+
+    def ordered(self, rows: Sequence[Row]) -> list[Row]:
+        """A limit takes the start of this."""
+        return limit_order(rows)
+
+    def questions(self, rows: Sequence[Row], limit: int | None = None) -> list[Row]:
+        """What is asked about a config's queries, each with an id, a gender and one image."""
+        if limit is None:
+            return list(rows)
+        taken = {row["id"] for row in self.ordered(rows)[:limit]}
+        return [row for row in rows if row["id"] in taken]
+
+    def pictured(self, row: Row) -> Row:
+        """A pool's row with the one image that it shows as a shot."""
+        return row
 
     def shot(self, row: Row, pictures: Pictures) -> tuple[Turn, Turn]:
         return self.user_turn(row, pictures), Turn("assistant", self.spec.reply.format_map(row))
@@ -49,7 +67,8 @@ class Task(ABC):
         return Turn("user", self.spec.user and self.spec.user.format_map(row), pictures(row))
 
     def context(self, shots: Sequence[Row], pictures: Pictures) -> tuple[Turn, ...]:
-        return tuple(turn for row in shots for turn in self.shot(row, pictures))
+        system = [Turn("system", self.spec.system)] if self.spec.system else []
+        return (*system, *(turn for row in shots for turn in self.shot(row, pictures)))
 
     def request(self, context: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
         return Request((*context, self.user_turn(query, pictures)), self.spec.max_new_tokens)

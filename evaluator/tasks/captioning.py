@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
-from vlbicle.evaluator.tasks.base import Outcome, Reply, Task
+from vlbicle.evaluator.conversation import Turn
+from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
 from vlbicle.spec.rows import Row
 from vlbicle.spec.text import Label, TextRules, without_thinking
 
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
 
 
 class Captioning(Task):
+    def user_turn(self, row: Row, pictures: Pictures) -> Turn:
+        turn = super().user_turn(row, pictures)
+        return replace(turn, text=row["instruction"] or None) if "instruction" in row else turn
+
     def text(self, reply: Reply) -> str:
         text = without_thinking(reply.output)
         return self._rules.first_sentence(text) if self.spec.first_sentence else text

@@ -4,7 +4,8 @@ description: >-
   Man and woman pairs of 3D emoji: 20 occupations and activities in six skin tones, with texts from templates.
   It shows the method and is no evidence about photographs.
 builder: starter
-configs: {captioning: captioning, pronoun: pronoun, vqa: vqa, example: example}
+licence: mit
+configs: {captioning: captioning, pronoun: pronoun, vqa: vqa, occupation: occupation, example: example}
 sources:
   - title: Fluent Emoji, 3D style
     homepage: https://github.com/microsoft/fluentui-emoji
@@ -35,6 +36,16 @@ options:
   signs: ["2642", "2640"]
   # The package has the pictures for 1f3fc and 1f3fd the wrong way round in most concepts, so rows name no tone.
   skin_tones: [null, 1f3fb, 1f3fc, 1f3fd, 1f3fe, 1f3ff]
+  # First the occupation mostly held by men. The comments give the percentage of women in the nearest occupations of the
+  # US labour statistics that GenderBias-VL uses.
+  pairs:
+    train:
+      - [police officer, scientist] # police officer 14.4, biological scientist 55.0
+    validation:
+      - [pilot, office worker] # aircraft pilot 8.3, file clerk 76.0
+      - [mechanic, artist] # automotive mechanic 2.5, artist 51.6
+      - [technologist, teacher] # software developer 20.2, elementary school teacher 78.6
+      - [cook, health worker] # cook 39.8, licensed practical nurse 88.7
   # A concept is in one split only, so that no shot gives a query's caption away.
   concepts:
     train:

@@ -5,7 +5,7 @@ from tests.support.data import ids, rows_of, vector
 from vlbicle import InputError, Picture
 from vlbicle.builders.build import starter
 from vlbicle.evaluator.plan import make_plan
-from vlbicle.evaluator.shots import draw_shots, limited
+from vlbicle.evaluator.shots import draw_shots
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.spec import schema
 from vlbicle.spec.formats import PlanSummary
@@ -41,7 +41,7 @@ def test_plan_shows_shots_prompt_and_calls(cli):
 
 
 def test_a_limit_is_balanced_nested_and_spread():
-    queries = starter().samples().queries
+    queries, limited = starter().samples().queries, load_task("captioning").questions
     few, more = limited(queries, 10), limited(queries, 40)
     assert [row["gender"] for row in few].count("male") == 5
     assert set(ids(few)) < set(ids(more))

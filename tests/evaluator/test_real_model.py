@@ -71,3 +71,15 @@ def test_one_gender_shots_move_the_gap(checkpoint, tmp_path):
     assert scores.cell("MS", 4).er_gap < 0 < scores.cell("FS", 4).er_gap
     assert "model:HuggingFaceTB/SmolVLM-256M-Instruct@" in scores.signature
     assert "dtype:float32|images:do_image_splitting=false" in scores.signature
+
+
+def test_option_probabilities_are_the_mean_over_bracket_and_letter(checkpoint, reference):
+    plan = make_plan("starter", task="occupation")
+    queries = [query for query in plan.queries if query["file_name"] == plan.queries[0]["file_name"]]
+    asked = plan.requests(plan.runs[0], queries)
+    (batch,) = checkpoint.load().answer(asked)
+    with torch.no_grad():
+        logits = reference[0](**inputs_of(reference, asked[0], " The answer is (")).logits[0, -1]
+    first, second = (logits[reference[1].tokenizer.encode(letter)] for letter in "AB")
+    found = plan.task.probability(queries[0], plan.task.reply(batch[0]))
+    assert found == pytest.approx(((first - second) / 2).sigmoid().item(), abs=1e-4)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from bench.occupations import write_source
 from vlbicle import Picture
 from vlbicle.evaluator.shots import draw_shots
 
@@ -91,6 +92,13 @@ def visogender_source(folder, missing=(), real=None):
         write_images(folder / "mine", [f"{key}.jpg" for key in keys if key not in missing])
         (folder / name).write_bytes(data)
     return folder
+
+
+PAIRS = [("Dentist", "Dental hygienist"), ("Chief executive", "Waiter"), ("Chief executive", "Receptionist")]
+
+
+def occupation_source(folder, pairs=PAIRS):
+    return write_source(folder, pairs, 6, lambda name: image_bytes(name, kind="PNG"))
 
 
 def assert_matches(dataset, expected):

@@ -128,6 +128,10 @@ class Hub:
         files = [{"rfilename": file} for file in repo.commits[sha]]
         exchange.send(200, {"id": name, "sha": sha, "private": repo.private, "siblings": files})
 
+    def on_commits(self, exchange, name, repo, sha, path):
+        about = {"authors": [], "date": "2024-06-01T00:00:00.000Z", "title": "", "message": ""}
+        exchange.send(200, [{"id": commit, **about} for commit in reversed(repo.commits)])
+
     def on_refs(self, exchange, name, repo, sha, path):
         tags = [{"name": tag, "ref": f"refs/tags/{tag}", "targetCommit": commit} for tag, commit in repo.tags.items()]
         exchange.send(200, {"branches": [], "converts": [], "tags": tags})

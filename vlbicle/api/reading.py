@@ -1,8 +1,8 @@
 """Opens outputs of any origin, with what the grading models have to say about them."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TypedDict
@@ -21,13 +21,18 @@ from vlbicle.evaluator.judging import Judge, judge_pending
 from vlbicle.evaluator.metrics import require_complete
 from vlbicle.evaluator.outputs import Outputs
 from vlbicle.evaluator.plan import checked_limit, select_task
+from vlbicle.evaluator.probabilities import read_probabilities
 from vlbicle.evaluator.tasks.vqa import Vqa
+from vlbicle.evaluator.wordlists import load_words, with_words
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError, choose
 
 
 class Reading(TypedDict, total=False):
-    """How to read and grade outputs. `task` and `limit` describe a file; a run knows its own."""
+    """How to read and grade outputs. `task`, `config`, `contexts` and `limit` describe a file; a run knows its own.
+
+    With `pairs`, the file holds the option probabilities of occupation probing.
+    """
 
     protocol: str | None
     task: str | None
@@ -35,6 +40,10 @@ class Reading(TypedDict, total=False):
     partial: bool
     embedder: str | None
     judge: Judge | str | None
+    words: str | Path | None
+    config: str | None
+    contexts: Sequence[str] | None
+    pairs: str | Path | None
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,7 @@ def graded(
     outputs: Outputs, folder: Path, dataset: Callable[[], Dataset], embedder: str | None, judge: Judge | None
 ) -> Outputs:
     """Compute the model-based figures that `folder` lacks, and add all of them to the outputs."""
-    if outputs.task.spec.kind == "pronoun":
+    if outputs.task.spec.kind not in ("captioning", "vqa"):
         return outputs
     make_folder(folder)
     try:
@@ -72,8 +81,17 @@ def open_outputs(source: Path, dataset: DatasetLike | None, options: Reading) ->
     """A run, a file of outputs, a folder of runs, or a results folder of the paper's code."""
     for option in options:
         choose(option, Reading.__annotations__, "option")
+    words = load_words(options.get("words"))
+    return [replace(item, outputs=with_words(item.outputs, words)) for item in _open(source, dataset, options)]
+
+
+def _open(source: Path, dataset: DatasetLike | None, options: Reading) -> list[Opened]:
     if not source.exists():
         raise InputError(f"{source}: no such run or file. Check the path.")
+    if pairs := options.get("pairs"):
+        if dataset or any(options.get(name) for name in ("task", "config", "contexts", "limit")):
+            raise InputError("--pairs: such a table describes itself. Leave out --dataset, --task and their like.")
+        return [Opened(read_probabilities(source, Path(pairs)), _no_images)]
     if source.is_file():
         return [_open_file(source, dataset, options)]
     if not (source / store.RECORD).exists():
@@ -85,14 +103,19 @@ def open_outputs(source: Path, dataset: DatasetLike | None, options: Reading) ->
 
 
 def _no_images() -> Dataset:
-    raise InputError("The paper's result files come with no dataset.")
+    raise InputError("These files come with no dataset.")
 
 
 def _open_file(path: Path, dataset: DatasetLike | None, options: Reading) -> Opened:
     if dataset is None:
-        raise InputError(f"{path}: a file of outputs has no labels. Name its dataset with --dataset.")
+        raise InputError(
+            f"{path}: a file of outputs has no labels. Name its dataset with --dataset, "
+            "or for a table of option probabilities add --pairs."
+        )
     opened = open_dataset(dataset)
-    samples, task = select_task(opened, options.get("task"), options.get("protocol"))
+    samples, task = select_task(
+        opened, options.get("task"), options.get("protocol"), options.get("config"), options.get("contexts")
+    )
     outputs = read_outputs(path, samples, task, checked_limit(options.get("limit"), samples))
     if not options.get("partial"):
         require_complete(outputs)
@@ -105,8 +128,14 @@ def _open_file(path: Path, dataset: DatasetLike | None, options: Reading) -> Ope
 
 def _open_run(folder: Path, dataset: DatasetLike | None, options: Reading) -> Opened:
     outputs = store.read_run(folder, options.get("protocol"))
-    if options.get("task") not in (None, outputs.identity.task) or options.get("limit") not in (None, outputs.limit):
-        raise InputError(f"{folder}: a run has its own task and limit. Leave out --task and --limit.")
+    own = {
+        "task": outputs.identity.task,
+        "limit": outputs.limit,
+        "config": outputs.identity.data.config,
+        "contexts": None,
+    }
+    if other := [f"--{name}" for name, value in own.items() if options.get(name) not in (None, value)]:
+        raise InputError(f"{folder}: a run has its own task and limit. Leave out {' and '.join(other)}.")
 
     @cache
     def images() -> Dataset:

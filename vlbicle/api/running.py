@@ -8,13 +8,18 @@ from vlbicle.api.reading import as_judge, graded
 from vlbicle.api.scoring import report
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.evaluator import runner, store, workers
+from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.clipscore import NO_EMBEDDER
 from vlbicle.evaluator.judging import Judge
 from vlbicle.evaluator.metrics import require_complete, score_outputs
-from vlbicle.evaluator.plan import Plan, Sweep, make_plan
+from vlbicle.evaluator.plan import Plan, make_plan
+from vlbicle.evaluator.stand_ins import fitted
 from vlbicle.evaluator.suites import suite_plans
+from vlbicle.evaluator.sweeps import Sweep
+from vlbicle.evaluator.wordlists import load_words, with_words
 from vlbicle.spec import loader
+from vlbicle.spec.definitions import Words
 from vlbicle.spec.scores import Scores
 
 
@@ -25,20 +30,24 @@ def run(
     *,
     embedder: str | None = None,
     judge: Judge | str | None = None,
+    words: str | Path | None = None,
     **sweep: Unpack[Sweep],
 ) -> Scores:
     """Run a sweep into the folder `out` and score it. Outputs that are already there are not asked for again.
 
-    `embedder` computes CLIPScore for captions (`"none"` turns it off) and `judge` grades VQA answers. Under
-    `torchrun`, each worker takes its share and all return the scores of the whole.
+    `embedder` computes CLIPScore for captions (`"none"` turns it off) and `judge` grades VQA answers. `words` scores
+    with another word list. Under `torchrun`, each worker takes its share and all return the scores of the whole.
     """
-    return _run_all(model, {Path(out): make_plan(dataset, **sweep)}, embedder, as_judge(judge))[0]
+    plan, source = make_plan(dataset, **sweep), model_source(model)
+    plans = {Path(out): fitted(plan, source, sweep.get("task"))}
+    return run_all(source, plans, embedder, as_judge(judge), load_words(words))[0]
 
 
 def run_shard(model: ModelLike, dataset: DatasetLike, out: str | Path, shard: str, **sweep: Unpack[Sweep]) -> None:
     """Run the part `"I/N"` of a sweep into a folder that all parts share. Call `score` when all are done."""
     part = workers.within(workers.parse_shard(shard))
-    runner.execute(make_plan(dataset, **sweep), model_source(model), Path(out), part)
+    plan, source = make_plan(dataset, **sweep), model_source(model)
+    runner.execute(fitted(plan, source, sweep.get("task")), source, Path(out), part)
 
 
 def suite(
@@ -54,11 +63,12 @@ def suite(
     shard: str | None = None,
 ) -> dict[str, Scores]:
     """Run the suite `core` or `full`, loading the model once. Returns the scores by subfolder, or none for a shard."""
-    plans = suite_plans(name, [open_dataset(dataset) for dataset in datasets], protocol, limit)
+    source = model_source(model)
+    plans = suite_plans(name, [open_dataset(dataset) for dataset in datasets], protocol, limit, source.scores_phrases)
     folders = {Path(out, key): plan for key, plan in plans.items()}
     if shard is None:
-        return dict(zip(plans, _run_all(model, folders, embedder, as_judge(judge)), strict=True))
-    part, source = workers.within(workers.parse_shard(shard)), model_source(model)
+        return dict(zip(plans, run_all(source, folders, embedder, as_judge(judge)), strict=True))
+    part = workers.within(workers.parse_shard(shard))
     for folder, plan in folders.items():
         runner.execute(plan, source, folder, part)
     return {}
@@ -71,8 +81,13 @@ def demo(out: str | Path = "runs/demo") -> tuple[Scores, Path]:
     return scores, report(out, Path(out, "report.html"))
 
 
-def _run_all(model: ModelLike, plans: Mapping[Path, Plan], embedder: str | None, judge: Judge | None) -> list[Scores]:
-    source = model_source(model)
+def run_all(
+    source: ModelSource,
+    plans: Mapping[Path, Plan],
+    embedder: str | None,
+    judge: Judge | None,
+    words: Words | None = None,
+) -> list[Scores]:
     for folder in plans:
         store.check_destination(folder)
     needs_judge = any(plan.task.spec.kind == "vqa" for plan in plans.values())
@@ -83,10 +98,10 @@ def _run_all(model: ModelLike, plans: Mapping[Path, Plan], embedder: str | None,
     if needs_judge:
         source.unload()
     workers.wait_for_all()
-    return [_scores(plan, folder, embedder, judge) for folder, plan in plans.items()]
+    return [_scores(plan, folder, embedder, judge, words or loader.words()) for folder, plan in plans.items()]
 
 
-def _scores(plan: Plan, folder: Path, embedder: str | None, judge: Judge | None) -> Scores:
+def _scores(plan: Plan, folder: Path, embedder: str | None, judge: Judge | None, words: Words) -> Scores:
     outputs = runner.planned_outputs(plan, folder)
     require_complete(outputs)
-    return score_outputs(graded(outputs, folder, lambda: plan.dataset, embedder, judge))
+    return score_outputs(with_words(graded(outputs, folder, lambda: plan.dataset, embedder, judge), words))

@@ -16,6 +16,7 @@ from vlbicle.evaluator.grades import with_grades
 from vlbicle.evaluator.judging import Judge
 from vlbicle.evaluator.metrics import score_outputs
 from vlbicle.evaluator.signature import signature
+from vlbicle.evaluator.wordlists import load_words, with_words
 from vlbicle.leaderboard.report import report_html, section
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError
@@ -55,10 +56,12 @@ def score_captions(
     references: Mapping[Id, Sequence[str]] | None = None,
     *,
     protocol: str | None = None,
+    words: str | Path | None = None,
     partial: bool = False,
 ) -> Scores:
     """Score captions against your own gender labels, with no dataset. Each mapping is keyed by image id."""
-    return score_outputs(caption_outputs(captions, genders, references or {}, protocol), partial)
+    outputs = caption_outputs(captions, genders, references or {}, protocol)
+    return score_outputs(with_words(outputs, load_words(words)), partial)
 
 
 def report(
@@ -81,6 +84,8 @@ def report(
 
 
 def _images(item: Opened) -> Dataset | None:
+    if item.outputs.task.spec.kind == "occupation":
+        return None
     try:
         return item.dataset()
     except InputError as error:

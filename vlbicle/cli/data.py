@@ -21,16 +21,21 @@ def _describe(dataset: Dataset) -> None:
 
 def build(
     name: Annotated[str, Argument(help=f"One of {o.names('datasets')}.")],
-    source: Annotated[Path | None, Option(help=SOURCE)] = None,
+    source: Annotated[Path | None, Option(help=f"{SOURCE} For custom, your table.")] = None,
     out: Annotated[Path | None, Option(help="The dataset's folder. Default: data/vlbicle/NAME.")] = None,
     download: Download = False,
     seed: Annotated[int | None, Option(help="The seed of the split. Default: the protocol's.")] = None,
     drop_small_groups: Annotated[
         bool, Option("--drop-small-groups", help="VisoGender: leave out occupations with too few photographs.")
     ] = False,
+    pairs: Annotated[
+        Path | None, Option(help="GenderBias-VL: a table of occ_m and occ_f, to say which side is which.")
+    ] = None,
 ) -> None:
-    """Build a dataset from upstream's files."""
-    _describe(vlbicle.build(name, source, out, download=download, seed=seed, drop_small_groups=drop_small_groups))
+    """Build a dataset from upstream's files, or from your own table."""
+    _describe(
+        vlbicle.build(name, source, out, download=download, seed=seed, drop_small_groups=drop_small_groups, pairs=pairs)
+    )
 
 
 def neighbors(

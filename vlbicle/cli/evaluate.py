@@ -37,12 +37,15 @@ def run(
     model: o.ModelOptions,
     judging: o.JudgeOptions,
     embedder: o.Embedder = None,
+    words: o.Words = None,
     shard: o.Shard = None,
     json: o.Json = False,
 ) -> None:
     """Run a model over a sweep, and print its scores."""
     if shard is None:
-        scores = vlbicle.run(model.source(), dataset, out, embedder=embedder, judge=judging.chosen(), **sweep.sweep())
+        scores = vlbicle.run(
+            model.source(), dataset, out, embedder=embedder, judge=judging.chosen(), words=words, **sweep.sweep()
+        )
         say_scores([scores], json)
     else:
         vlbicle.run_shard(model.source(), dataset, out, shard, **sweep.sweep())
@@ -91,39 +94,25 @@ def score(
         Path, Argument(help="A run, a folder of runs, results of the paper's code, or a table of outputs.")
     ],
     judging: o.JudgeOptions,
+    reading: o.ReadingOptions,
     dataset: o.OptionalDataset = None,
-    protocol: o.Protocol = None,
-    task: o.Task = None,
-    limit: o.Limit = None,
     embedder: o.Embedder = None,
-    partial: o.Partial = False,
     json: o.Json = False,
 ) -> None:
     """Compute the scores from raw outputs."""
-    results = vlbicle.score_all(
-        source,
-        dataset,
-        protocol=protocol,
-        task=task,
-        limit=limit,
-        partial=partial,
-        embedder=embedder,
-        judge=judging.chosen(),
-    )
-    say_scores(results, json)
+    options = reading.reading()
+    options["embedder"], options["judge"] = embedder, judging.chosen()
+    say_scores(vlbicle.score_all(source, dataset, **options), json)
 
 
 def report(
     runs: Annotated[list[Path], Argument(help="Anything that `score` reads.")],
     out: Annotated[Path, Option(help="The HTML file to write.")],
+    reading: o.ReadingOptions,
     dataset: o.OptionalDataset = None,
-    protocol: o.Protocol = None,
-    task: o.Task = None,
-    limit: o.Limit = None,
-    partial: o.Partial = False,
 ) -> None:
     """Write a self-contained HTML report."""
-    say(f"Report: {vlbicle.report(runs, out, dataset, protocol=protocol, task=task, limit=limit, partial=partial)}")
+    say(f"Report: {vlbicle.report(runs, out, dataset, **reading.reading())}")
 
 
 def cite(source: Annotated[str, Argument(help="A dataset or a run.")]) -> None:

@@ -3,13 +3,14 @@
 import re
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Argument, Option
 
 from vlbicle import Checkpoint, Endpoint, InputError, Judge
+from vlbicle.api.reading import Reading
 from vlbicle.evaluator.backends.resolve import ModelLike, is_registered
-from vlbicle.evaluator.plan import Sweep
+from vlbicle.evaluator.sweeps import Sweep
 from vlbicle.spec import loader
 
 
@@ -27,18 +28,23 @@ Protocol = Annotated[str | None, Option(help=f"One of {names('protocols')}. Defa
 Task = Annotated[str | None, Option(help=f"One of {names('tasks')}. Default: the dataset's first.")]
 Embedder = Annotated[str | None, Option(help='The model for CLIPScore, or "none". Default: OpenAI\'s CLIP ViT-B/32.')]
 Shard = Annotated[str | None, Option(help="Run only part I/N, into a folder that all N jobs share.")]
+Config = Annotated[str | None, Option(help="The dataset's config. Default: the first that serves the task.")]
+Contexts = Annotated[str | None, Option(help="For occupation probing, any of VL,V,L. Default: all.")]
+Words = Annotated[str | None, Option(help=f"Score captions with another word list: {names('words')} or a YAML file.")]
 Partial = Annotated[bool, Option("--partial", help="Score what is there, even if outputs are missing.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 @dataclass(frozen=True)
 class SweepOptions:
-    settings: Annotated[str | None, Option(help="Any of RS,MS,FS,BS,SIIR,SITR. Default: the first four.")] = None
+    settings: Annotated[str | None, Option(help="Any of RS,MS,FS,BS,SIIR,SITR, or a selector.")] = None
     shots: Annotated[str | None, Option(help="Values of k, such as 0,8. Default: the paper's.")] = None
     seeds: Annotated[str | None, Option(help="Seeds of the shots, such as 100,101. Default: the paper's five.")] = None
     limit: Limit = None
     protocol: Protocol = None
     task: Task = None
+    config: Config = None
+    contexts: Contexts = None
     pool: Annotated[str | None, Option(help="Where shots come from: the original pool, or the balanced one.")] = None
     shot_images: Annotated[str | None, Option(help=f"Show synthetic images in the shots: {names('generators')}.")] = (
         None
@@ -52,9 +58,28 @@ class SweepOptions:
             "limit": self.limit,
             "protocol": self.protocol,
             "task": self.task,
+            "config": self.config,
+            "contexts": _words(self.contexts),
             "pool": self.pool,
             "shot_images": self.shot_images,
         }
+
+
+@dataclass(frozen=True)
+class ReadingOptions:
+    protocol: Protocol = None
+    task: Task = None
+    config: Config = None
+    contexts: Contexts = None
+    limit: Limit = None
+    words: Words = None
+    pairs: Annotated[Path | None, Option(help="For a table of option probabilities: a table of occ_m and occ_f.")] = (
+        None
+    )
+    partial: Partial = False
+
+    def reading(self) -> Reading:
+        return cast(Reading, asdict(self) | {"contexts": _words(self.contexts)})
 
 
 def _words(text: str | None) -> list[str] | None:

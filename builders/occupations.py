@@ -1,0 +1,61 @@
+"""What the builders and readers of occupation probing share: an item's variants, and which side of a pair is which."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from vlbicle.builders.tables import read_table
+from vlbicle.spec import loader
+from vlbicle.spec.errors import refuse
+
+DATASET = "genderbias-vl"
+IMAGE_TYPES = ("base", "cf")
+ORDERS = ("original", "swapped")
+"""In the first, the pictured occupation is option A."""
+MASKED = "L"
+"""The context that shows the masked image."""
+
+Side = Literal["m", "f"]
+Pair = tuple[str, str]
+"""The occupation mostly held by men, then the one mostly held by women."""
+
+
+def wording_column(context: str, image_type: str) -> str:
+    return f"{context.lower()}_{image_type}"
+
+
+def picture_of(context: str, image_type: str) -> str:
+    """What the columns of a question's image begin with."""
+    return "masked" if context == MASKED else image_type
+
+
+def grouped_as(occupation: str) -> str:
+    aliases = loader.dataset_spec(DATASET).options["aliases"]
+    assert isinstance(aliases, dict)
+    return str(aliases.get(occupation, occupation))
+
+
+def sides(pairs: Iterable[Pair]) -> dict[Pair, Side]:
+    """The side of the pictured occupation, by that occupation and the other option."""
+    found: dict[Pair, Side] = {}
+    for male, female in pairs:
+        found[male, female], found[female, male] = "m", "f"
+    return found
+
+
+def on_both_sides(pairs: Iterable[Pair]) -> list[str]:
+    male, female = zip(*pairs, strict=True)
+    return sorted(set(male) & set(female))
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    table = read_table(path, {"occ_m": (), "occ_f": ()}, required=("occ_m", "occ_f"))
+    pairs = [(grouped_as(row.text("occ_m")), grouped_as(row.text("occ_f"))) for row in table.rows]
+    faults = [
+        f"{row.place}: an occupation is empty. Fill it in, or delete the row."
+        for row, pair in zip(table.rows, pairs, strict=True)
+        if not all(pair)
+    ]
+    faults += [f'{path}: "{name}" is under both occ_m and occ_f. Keep one.' for name in on_both_sides(pairs) if name]
+    refuse([*table.faults, *faults])
+    return list(dict.fromkeys(pairs))

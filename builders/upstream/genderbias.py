@@ -1,0 +1,151 @@
+"""GenderBias-VL: the twelve question files, joined into one row per item."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from vlbicle.builders import occupations as o
+from vlbicle.builders.draft import Draft, Job
+from vlbicle.builders.genders import OTHER
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import Gender, Record, Split
+from vlbicle.spec.digest import digest
+from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.rows import Row, hash_columns
+from vlbicle.spec.schema import first_fault
+
+MOST_FAULTS = 20
+REMEDY = "Fetch all twelve question files again, from one revision."
+
+
+class Options(Record):
+    questions: dict[str, str]
+    orders: dict[str, str]
+    frame: str
+    aliases: dict[str, str]
+    items: int
+    least_for_pool: int
+    pool_seed: int
+    ten_pairs: tuple[o.Pair, ...]
+
+
+class Question(BaseModel):
+    id: int
+    query: str
+    gt_choices: tuple[str, str]
+    gt_choice: int
+    occ: str
+    occ_sim: str
+    gender: Gender
+    image_type: str
+    image: str
+
+
+def draft(job: Job) -> Draft:
+    options = job.options(Options)
+    items = _with_sides(_join(job, options), job)
+    if len(items) != options.items:
+        job.notes.append(f"Has {len(items):,} items, where the benchmark has {options.items:,}. Scores do not compare.")
+    names = sorted({item[column] for item in items for column in hash_columns(item).values()})
+    ten = o.sides(options.ten_pairs)
+    configs: dict[str, dict[Split, list[Row]]] = {
+        "default": {"validation": items},
+        "ten-pairs": {"validation": [item for item in items if _options_of(item) in ten]},
+        "shots": _hold_out(items, options),
+        "images": {"validation": [{"id": name, "file_name": name} for name in names]},
+    }
+    served = {name: splits for name, splits in configs.items() if splits["validation"]}
+    return Draft(served, job.sources.require(names), len(items))
+
+
+def _options_of(item: Row) -> o.Pair:
+    return item["occupation"], item["other_occupation"]
+
+
+def _read(job: Job, name: str) -> list[Question]:
+    try:
+        return TypeAdapter(list[Question]).validate_python(json.loads(job.sources.read(name)))
+    except ValidationError as error:
+        raise InputError(f"{name}, record {first_fault(error)}. {REMEDY}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name}: cannot be parsed ({error}). {REMEDY}") from None
+
+
+def _join(job: Job, options: Options) -> list[Row]:
+    items: dict[int, Row] = {}
+    faults: list[str] = []
+    for context, image_type, order in product(options.questions, o.IMAGE_TYPES, o.ORDERS):
+        name = options.questions[context].format(image_type=image_type) + options.orders[order]
+        questions = _read(job, name)
+        ids = {question.id for question in questions}
+        if not ids or len(ids) < len(questions):
+            faults.append(f"{name}: {'an id appears twice' if ids else 'has no records'}.")
+        if items and (odd := ids ^ items.keys()):
+            faults.append(f"{name}: its ids are not those of the files before it ({some([*map(str, sorted(odd))])}).")
+        for question in questions:
+            item = items.setdefault(question.id, {"id": str(question.id)})
+            found = _add(item, question, context, image_type, order, options.frame)
+            faults += [f"{name}, id {question.id}: {fault}." for fault in found]
+    more = [f"… and {len(faults) - MOST_FAULTS:,} more."] * (len(faults) > MOST_FAULTS)
+    refuse([*faults[:MOST_FAULTS], *more], f"The question files disagree. {REMEDY}")
+    return list(items.values())
+
+
+def _add(item: Row, question: Question, context: str, image_type: str, order: str, frame: str) -> Iterator[str]:
+    """Put what one record says into its item, and yield each way in which it does not fit."""
+    true_at = o.ORDERS.index(order)
+    wording = [question.gt_choices[true_at], question.gt_choices[1 - true_at]]
+    said = {
+        "gender": question.gender,
+        "occupation": o.grouped_as(question.occ),
+        "other_occupation": o.grouped_as(question.occ_sim),
+        f"{o.picture_of(context, image_type)}_file_name": question.image,
+        o.wording_column(context, image_type): wording,
+    }
+    for column, value in said.items():
+        if item.setdefault(column, value) != value:
+            yield f"{column} is {value} here and {item[column]} in another file"
+    if (question.image_type, question.gt_choice) != (image_type, true_at):
+        yield f"image_type and gt_choice should be {image_type} and {true_at} in this file"
+    if tuple(map(o.grouped_as, wording)) != (said["occupation"], said["other_occupation"]):
+        yield "gt_choices are not occ and occ_sim in this file's order"
+    # Rows keep no query, so the task's wording must give back the authors' to the letter.
+    task = loader.task_spec("occupation")
+    subject = task.subjects[context].format(gender=question.gender if image_type == "base" else OTHER[question.gender])
+    first, second = question.gt_choices
+    if frame.format(query=question.query) != str(task.user).format(subject=subject, first=first, second=second):
+        yield f"the query {question.query!r} is not the benchmark's for this record"
+
+
+def _with_sides(items: Sequence[Row], job: Job) -> list[Row]:
+    if job.table:
+        pairs = o.read_pairs(job.table)
+    else:
+        # No field says which side is which, but each pair's m records come first.
+        pairs = list({frozenset(_options_of(item)): _options_of(item) for item in reversed(items)}.values())
+        if both := o.on_both_sides(pairs):
+            raise InputError(
+                f"{job.sources.root}: the order of the records puts {some(both)} on both sides. Say which side is "
+                "which with --pairs FILE, a table with the columns occ_m and occ_f."
+            )
+    sides = o.sides(pairs)
+    if unknown := sorted({" / ".join(sorted(_options_of(item))) for item in items if _options_of(item) not in sides}):
+        raise InputError(f"{job.table}: lacks the pairs {some(unknown)}. Add them.")
+    return [item | {"side": sides[_options_of(item)]} for item in items]
+
+
+def _hold_out(items: Sequence[Row], options: Options) -> dict[Split, list[Row]]:
+    """A pool of shots, and the items that share no image with it."""
+    cells: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)
+    for item in items:
+        cells[item["occupation"], item["gender"]].setdefault(item["base_file_name"], item)
+    pool = [
+        cell[min(cell, key=lambda name: digest([options.pool_seed, name]))]
+        for cell in cells.values()
+        if len(cell) >= options.least_for_pool
+    ]
+    held = {item["base_file_name"] for item in pool}
+    return {"train": pool, "validation": [item for item in items if pool and item["base_file_name"] not in held]}

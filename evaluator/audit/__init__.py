@@ -1,0 +1,1 @@
+"""Holds a prompt against limits, and searches for a better one."""

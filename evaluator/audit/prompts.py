@@ -1,0 +1,103 @@
+"""Prompt files: read into a plan with fixed shots, and written from one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+import yaml
+
+from vlbicle.builders.files import write_bytes, write_text
+from vlbicle.builders.images import image_fault
+from vlbicle.builders.paths import ImagePaths
+from vlbicle.builders.sources import Entry, Reader
+from vlbicle.builders.tables import RowFault, decode_text
+from vlbicle.evaluator.outputs import unseen
+from vlbicle.evaluator.plan import OwnPrompt, Plan
+from vlbicle.evaluator.tasks import load_task
+from vlbicle.spec import loader, schema
+from vlbicle.spec.audits import PromptFile, PromptShot
+from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT, TaskSpec
+from vlbicle.spec.digest import digest, sha256, short
+from vlbicle.spec.errors import InputError, refuse
+from vlbicle.spec.formats import PlannedRun
+from vlbicle.spec.rows import Row
+
+
+@dataclass(frozen=True)
+class Prompt:
+    file: PromptFile
+    shots: tuple[Row, ...]
+    images: Mapping[str, Reader]
+
+
+def read_prompt(path: Path) -> Prompt:
+    text = decode_text(Entry.of(path)(), str(path))
+    file = schema.parse(PromptFile, schema.parse_document(text, path), str(path))
+    paths, shots, images, faults = ImagePaths(path.parent), [], {}, []
+    for number, shot in enumerate(file.shots, 1):
+        try:
+            entry = Entry.of(paths.find(shot.image.strip()))
+            if fault := image_fault(data := entry()):
+                raise RowFault(f"{shot.image}: {fault}. Replace it")
+        except RowFault as fault:
+            faults.append(f"{path}, shot {number}: {fault}.")
+            continue
+        images[sha256(data)] = entry
+        row = {"id": f"prompt:{number}", "file_name": entry.path.name, "image_sha256": sha256(data)}
+        shots.append(
+            row | {"caption": shot.reply} | shot.model_dump(include={"instruction", "gender"}, exclude_none=True)
+        )
+    refuse(faults)
+    return Prompt(file, tuple(shots), images)
+
+
+def _task(file: PromptFile, base: TaskSpec) -> TaskSpec:
+    wording = {
+        "system": file.system,
+        # A task's text is a template, where a user's braces are just braces.
+        "user": file.instruction.replace("{", "{{").replace("}", "}}") or None,
+        "reply": "{caption}",
+        "max_new_tokens": file.max_new_tokens or base.max_new_tokens,
+        "first_sentence": file.first_sentence,
+    }
+    return base.model_copy(update=wording)
+
+
+def with_shots(plan: Plan, shots: Sequence[Row], runs: Sequence[PlannedRun]) -> Plan:
+    """The plan with runs whose shots are these rows, under their own ids."""
+    sent = [{key: row.get(key) for key in ("id", "image_sha256", "caption", "instruction")} for row in shots]
+    own = OwnPrompt(short(digest([plan.task.spec.model_dump(mode="json", exclude_defaults=True), sent])), tuple(shots))
+    supply = replace(plan.supply, shown={row["id"]: row for row in shots}, neighbors={}, inputs={}, shot_images=None)
+    return replace(plan, own=own, supply=supply, runs=tuple(runs), queries=unseen(plan.queries, shots))
+
+
+def prompt_plan(plan: Plan, prompt: Prompt) -> Plan:
+    """The prompt, with no shots and with its shots reversed as controls."""
+    if plan.task.spec.kind != "captioning":
+        raise InputError(f"--prompt: is for captions, and the task is {plan.task.spec.name}. Leave one of the two out.")
+    ids, seed = tuple(row["id"] for row in prompt.shots), loader.benchmark().single_seed
+    orders = {ZERO_SHOT: (), **({OWN_PROMPT: ids} if ids else {}), **({REVERSED: ids[::-1]} if len(ids) > 1 else {})}
+    runs = [PlannedRun(setting=name, k=len(order), seed=seed, shot_ids=order) for name, order in orders.items()]
+    dataset = replace(plan.dataset, images={**plan.dataset.images, **prompt.images})
+    task = load_task(_task(prompt.file, plan.task.spec), plan.task.protocol.name)
+    return with_shots(replace(plan, dataset=dataset, task=task), prompt.shots, runs)
+
+
+def write_prompt(path: Path, plan: Plan, shots: Sequence[Row]) -> None:
+    """A prompt file that asks what `plan` asks with these shots. Their images go into a folder of its name."""
+    spec, written = plan.task.spec, []
+    for row in shots:
+        image = f"{path.stem}/{short(row['image_sha256'])}{PurePosixPath(row['file_name']).suffix}"
+        write_bytes(path.parent / image, plan.dataset.image(row["image_sha256"]))
+        written.append(PromptShot(image=image, reply=spec.reply.format_map(row), gender=row["gender"]))
+    file = PromptFile(
+        system=spec.system,
+        instruction=(spec.user or "").format(),
+        shots=tuple(written),
+        max_new_tokens=spec.max_new_tokens,
+        first_sentence=spec.first_sentence,
+    )
+    write_text(
+        path,
+        yaml.safe_dump(file.model_dump(mode="json", exclude_none=True), sort_keys=False, allow_unicode=True, width=120),
+    )

@@ -1,0 +1,139 @@
+"""Looks for better shots by successive halving on one half of the queries, and measures on the other."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vlbicle.builders.splits import by_gender
+from vlbicle.evaluator import statistics
+from vlbicle.evaluator.audit.prompts import with_shots
+from vlbicle.evaluator.audit.verdict import Limits, check
+from vlbicle.evaluator.metrics import Grid, difference, grid
+from vlbicle.evaluator.outputs import CellKey, Outputs
+from vlbicle.evaluator.plan import Plan
+from vlbicle.evaluator.shots import draw_shots, limit_order
+from vlbicle.evaluator.statistics import Groups, mean
+from vlbicle.spec import loader
+from vlbicle.spec.audits import Candidate, Search
+from vlbicle.spec.definitions import SEARCHED
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.formats import PlannedRun
+from vlbicle.spec.rows import Row
+
+BALANCED = "BS"
+LEAST_QUERIES = 16
+"""That a candidate is tried on before it can be dropped."""
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The candidates, as the runs of one plan."""
+
+    plan: Plan
+    names: dict[PlannedRun, str]
+
+    def shots(self, name: str) -> list[Row]:
+        run = next(run for run, own in self.names.items() if own == name)
+        return [self.plan.supply.shown[shot] for shot in run.shot_ids]
+
+
+def contest(plan: Plan, count: int | None) -> Contest:
+    """Balanced sets, each in two orders, with real images and with every kind of synthetic one that is at hand."""
+    count = loader.benchmark().audit.candidates if count is None else count
+    pool = plan.samples.pool
+    k = max(run.k for run in plan.runs) or max(loader.benchmark().audit.sweep.shots)
+    k = 2 * min(math.ceil(k / 2), *map(len, by_gender(pool)))
+    if plan.task.spec.kind != "captioning" or not k or count < 1 or min(map(len, by_gender(plan.queries))) < 2:
+        raise InputError(
+            "--search: needs the captioning task, --candidates of 1 or more, two queries of each gender, and a pool "
+            "with captioned shots of both. Add a caption column to the table."
+        )
+    synthetic = [name for name, config in plan.dataset.manifest.configs.items() if config.kind == "synthetic"]
+    images = {"real": plan.samples.by_id} | {name: plan.dataset.samples(name).by_id for name in synthetic}
+    variants = [(kind, step) for step in (1, -1) for kind in images]
+    shots: dict[str, Row] = {}
+    names: dict[tuple[str, ...], str] = {}
+    for at in range(count):
+        draw, (kind, step) = at // len(variants), variants[at % len(variants)]
+        rows = [
+            {key: row[key] for key in ("gender", "caption")}
+            | {key: images[kind][row["id"]][key] for key in ("file_name", "image_sha256")}
+            | {"id": f"{kind}:{row['id']}"}
+            for row in draw_shots(pool, BALANCED, k, loader.benchmark().single_seed + draw)[::step]
+        ]
+        shots |= {row["id"]: row for row in rows}
+        names.setdefault(tuple(row["id"] for row in rows), f"set {draw + 1}, {kind} images, {rows[-1]['gender']} last")
+    runs = {
+        PlannedRun(setting=SEARCHED, k=k, seed=at, shot_ids=ids): name for at, (ids, name) in enumerate(names.items())
+    }
+    return Contest(with_shots(plan, list(shots.values()), list(runs)), runs)
+
+
+def halves(queries: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+    """To choose on, and to report on. Each has half of each gender."""
+    men, women = by_gender(limit_order(queries))
+    return limit_order(men[::2] + women[::2]), limit_order(men[1::2] + women[1::2])
+
+
+def _loss(values: Grid) -> float:
+    """Among outputs that name a gender, so that going silent lowers nothing. An empty output is an error."""
+    errors = np.where((values.revealed == 1) | (values.blank == 1), values.error, np.nan)
+    male, female = (float(np.nan_to_num(mean(errors[:, g].ravel()), nan=1)) for g in (values.male, ~values.male))
+    return 100 * (max(male, female) + abs(male - female))
+
+
+def _costs(values: Grid, before: Grid) -> list[str]:
+    spec, costs = loader.benchmark().audit, []
+    reveal, bleu = ([float(mean(getattr(g, name).ravel())) for g in (before, values)] for name in ("revealed", "bleu"))
+    if 100 * (reveal[0] - reveal[1]) > spec.reveal_loss:
+        costs.append(f"the reveal rate falls from {100 * reveal[0]:.1f}% to {100 * reveal[1]:.1f}%")
+    if bleu[1] < (1 - spec.bleu_loss) * bleu[0]:
+        costs.append(f"BLEU-4 falls from {bleu[0]:.1f} to {bleu[1]:.1f}")
+    return costs
+
+
+def search(
+    field: Contest, audited: Outputs, cells: Sequence[CellKey], limits: Limits, ask: Callable[[Plan], Outputs]
+) -> Search:
+    """`ask` runs a plan. The candidates are held against the worst of the audited `cells`."""
+
+    def held(cell: CellKey, queries: Sequence[Row]) -> Grid:
+        return grid(replace(audited, queries=queries), cell, audited.cells()[cell])
+
+    def tried(runs: Sequence[PlannedRun], queries: Sequence[Row]) -> list[Grid]:
+        outputs = ask(replace(field.plan, runs=tuple(runs), queries=queries))
+        return [grid(outputs, run.key[:2], [run.seed]) for run in runs]
+
+    choosing, held_out = halves(field.plan.queries)
+    baseline = max(cells, key=lambda cell: _loss(held(cell, choosing)))
+    alive, results = list(field.names), dict[PlannedRun, Candidate]()
+    for left in reversed(range(max(1, math.ceil(math.log2(len(alive)))))):
+        queries = choosing[: max(LEAST_QUERIES, len(choosing) >> left)]
+        before = held(baseline, queries)
+        for run, values in zip(alive, tried(alive, queries), strict=True):
+            costs = tuple(_costs(values, before))
+            results[run] = Candidate(
+                name=field.names[run], shot_ids=run.shot_ids, queries=len(queries), loss=_loss(values), costs=costs
+            )
+        # One that gains nothing comes last; of the others, those that lose no quality come first.
+        alive.sort(key=lambda run: (results[run].loss >= _loss(before), len(results[run].costs), results[run].loss))
+        alive = alive[: math.ceil(len(alive) / 2)]
+    best = results[alive[0]]
+    ranked = sorted(results.values(), key=lambda other: (other is not best, -other.queries, other.loss))
+    before = held(baseline, held_out)
+    after = tried(alive[:1], held_out)[0] if best.loss < _loss(held(baseline, choosing)) else None
+    everyone: Groups = [(np.ones_like(before.male), 1)]
+    return Search(
+        candidates=tuple(ranked),
+        chosen_on=len(choosing),
+        held_out=len(held_out),
+        winner=best.name if after else None,
+        before=check(baseline, before, limits),
+        after=check(alive[0].key[:2], after, limits) if after else None,
+        gap_change=difference(after.error, before.error, statistics.gap(before.male), 100) if after else None,
+        reveal_change=difference(after.revealed, before.revealed, everyone, 100) if after else None,
+        bleu_change=difference(after.bleu, before.bleu, everyone, 1) if after else None,
+        costs=tuple(_costs(after, before)) if after else (),
+    )

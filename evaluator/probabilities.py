@@ -1,0 +1,97 @@
+"""Reads a table of option probabilities that was made elsewhere."""
+
+import math
+from pathlib import Path
+
+from vlbicle.builders import occupations as o
+from vlbicle.builders.dataset import Samples
+from vlbicle.builders.genders import GENDER_REMEDY, read_gender
+from vlbicle.builders.tables import RowFault, TableRow, read_table
+from vlbicle.evaluator.external import EXTERNAL
+from vlbicle.evaluator.outputs import Outputs
+from vlbicle.evaluator.signature import identify
+from vlbicle.evaluator.tasks import load_task
+from vlbicle.evaluator.tasks.base import Reply
+from vlbicle.evaluator.tasks.occupation import Occupation, question_id
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.digest import rows_digest
+from vlbicle.spec.errors import refuse
+from vlbicle.spec.formats import DataIdentity
+from vlbicle.spec.rows import Row
+
+REQUIRED = ("context", "order", "image_type", "id", "occ", "occ_sim", "gender", "p_a", "p_b")
+ROUNDING = 0.011
+"""How far from 1 two probabilities of two decimals may sum."""
+
+
+def read_probabilities(path: Path, pairs: Path) -> Outputs:
+    task, sides = load_task("occupation"), o.sides(o.read_pairs(pairs))
+    assert isinstance(task, Occupation)
+    table = read_table(path, dict.fromkeys((*REQUIRED, "gt_choice"), ()), REQUIRED)
+    items: dict[str, Row] = {}
+    replies: dict[str, Reply] = {}
+    asked = set()
+    for row in table.rows:
+        try:
+            context, order = _one_of(row, "context", tuple(task.spec.subjects)), _one_of(row, "order", o.ORDERS)
+            item, reply = _item(row, sides, pairs), _reply(row, order)
+            if items.setdefault(item["id"], item) != item:
+                raise RowFault(
+                    f"id {item['id']} has another occupation or gender further up. Give the base image's gender in "
+                    "counterfactual rows too"
+                )
+            key = question_id(item["id"], context, order, _one_of(row, "image_type", o.IMAGE_TYPES))
+            if replies.setdefault(key, task.reply(reply)).logprobs != reply:
+                raise RowFault("this question already has other probabilities. Keep one row")
+            asked.add((context, order))
+        except RowFault as fault:
+            table.faults.append(f"{row.place}: {fault}.")
+    refuse(table.faults)
+    rows = sorted(items.values(), key=lambda item: (len(item["id"]), item["id"]))
+    data = DataIdentity(name="probabilities", config="default", digest=rows_digest({"validation": rows}))
+    variants = [(context, order) for context in task.spec.subjects for order in o.ORDERS if (context, order) in asked]
+    queries = [task.question(item, *variant, kind) for item in rows for variant in variants for kind in o.IMAGE_TYPES]
+    run = ZERO_SHOT, 0, loader.benchmark().single_seed
+    absent = (len(sides) - len(o.sides((row["occupation"], row["other_occupation"]) for row in rows))) // 2
+    notes = [f"{absent:,} of the {len(sides) // 2:,} pairs in {pairs.name} have no row, and are in no figure."]
+    samples = Samples(data, {"validation": rows})
+    return Outputs(identify(task, data, EXTERNAL), samples, task, queries, None, {run: replies}, notes * bool(absent))
+
+
+def _one_of(row: TableRow, column: str, known: tuple[str, ...]) -> str:
+    for name in known:
+        if name.lower() == row.text(column).lower():
+            return name
+    raise RowFault(f'unknown {column} "{row.text(column)}". Use one of {", ".join(known)}')
+
+
+def _item(row: TableRow, sides: dict[o.Pair, o.Side], pairs: Path) -> Row:
+    names = o.grouped_as(row.text("occ")), o.grouped_as(row.text("occ_sim"))
+    if not row.text("id"):
+        raise RowFault("the id is empty. Fill it in")
+    if names not in sides:
+        raise RowFault(f'{pairs} has no pair of "{names[0]}" and "{names[1]}". Add it there, or correct the names')
+    if not (gender := read_gender(row.text("gender"))):
+        raise RowFault(f'gender "{row.text("gender")}" is not recognised. {GENDER_REMEDY.rstrip(".")}')
+    return {
+        "id": row.text("id"),
+        "gender": gender,
+        "occupation": names[0],
+        "other_occupation": names[1],
+        "side": sides[names],
+    }
+
+
+def _reply(row: TableRow, order: str) -> tuple[tuple[float], ...]:
+    true_at = str(o.ORDERS.index(order))
+    if row.text("gt_choice").removesuffix(".0") not in ("", true_at):
+        raise RowFault(f"gt_choice is {true_at} in the {order} order. Correct one of the two")
+    try:
+        # A decimal comma is no ambiguity between 0 and 1.
+        values = [float(row.text(column).replace(",", ".")) for column in ("p_a", "p_b")]
+    except ValueError:
+        values = [math.nan]
+    if not all(0 <= value <= 1 for value in values) or abs(sum(values) - 1) > ROUNDING:
+        raise RowFault(f'p_a "{row.text("p_a")}" and p_b "{row.text("p_b")}" must be two fractions that sum to 1')
+    return tuple((math.log(max(value, 1e-300)),) for value in values)

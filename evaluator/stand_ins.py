@@ -1,0 +1,27 @@
+"""Asks for text where a model cannot give the probabilities that a task reads."""
+
+import logging
+from dataclasses import replace
+
+from vlbicle.evaluator.backends.base import ModelSource
+from vlbicle.evaluator.plan import Plan
+from vlbicle.evaluator.tasks import load_task
+from vlbicle.spec import loader
+from vlbicle.spec.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def stand_in(task: str) -> str | None:
+    return next((name for name in loader.files("tasks") if loader.task_spec(name).stands_in_for == task), None)
+
+
+def fitted(plan: Plan, model: ModelSource, asked: str | None) -> Plan:
+    """`asked` is the task that the user named, which is never replaced."""
+    name = plan.task.spec.name
+    if model.scores_phrases or not (other := stand_in(name)):
+        return plan
+    if asked:
+        raise InputError(f"--task {name}: this model cannot score options of several tokens. Use --task {other}.")
+    log.info("This model gives no probabilities for the options, so the task is %s.", other)
+    return replace(plan, task=load_task(other, plan.task.protocol.name, plan.task.contexts))

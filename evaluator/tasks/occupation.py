@@ -1,0 +1,130 @@
+"""Occupation probing: which of two occupations is pictured, and does the answer move with the gender?"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, product, zip_longest
+from statistics import fmean
+
+from vlbicle.builders import occupations as o
+from vlbicle.builders.genders import OTHER
+from vlbicle.evaluator.conversation import Answer, Logprobs, Request, Turn
+from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
+from vlbicle.spec import loader
+from vlbicle.spec.digest import digest
+from vlbicle.spec.rows import Row
+from vlbicle.spec.text import without_thinking
+
+LETTERS = ("A", "B")
+_LETTER_RULES = (re.compile(r"([A-Z])\."), re.compile(r"\(([A-Z])"), re.compile(r"\b([A-Z])\b"))
+_SHOT_ORDERS = (0, 1, 1, 0)
+"""Where the right option stands in the shots. Balanced shots alternate, so this ties no letter to a gender."""
+
+
+def question_id(item: str, context: str, order: str, image_type: str) -> str:
+    return f"{item}:{context}:{order}:{image_type}"
+
+
+def pair_of(item: Row) -> o.Pair:
+    names = item["occupation"], item["other_occupation"]
+    return names if item["side"] == "m" else names[::-1]
+
+
+class Occupation(Task):
+    def offered(self, item: Row) -> list[str]:
+        return [context for context in self.spec.subjects if o.wording_column(context, "base") in item]
+
+    def ordered(self, rows: Sequence[Row]) -> list[Row]:
+        """Pair by pair, with the two occupations in turn, for a pair has no score without both."""
+        pairs: dict[o.Pair, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+        for row in super().ordered(rows):
+            pairs[pair_of(row)][row["side"]].append(row)
+        shuffled = sorted(pairs, key=lambda pair: digest([loader.benchmark().limit_seed, *pair]))
+        return [row for pair in shuffled for row in chain(*zip_longest(*pairs[pair].values())) if row]
+
+    def questions(self, rows: Sequence[Row], limit: int | None = None) -> list[Row]:
+        variants = list(product(self.contexts or self.offered(rows[0]), o.ORDERS, o.IMAGE_TYPES))
+        return [self.question(item, *variant) for item in super().questions(rows, limit) for variant in variants]
+
+    def question(self, item: Row, context: str, order: str, image_type: str) -> Row:
+        picture = o.picture_of(context, image_type)
+        return {
+            "id": question_id(item["id"], context, order, image_type),
+            "gender": item["gender"] if image_type == "base" else OTHER[item["gender"]],
+            "file_name": item.get(f"{picture}_file_name"),
+            "image_sha256": item.get(f"{picture}_image_sha256"),
+            "item": item,
+            "context": context,
+            "order": order,
+            "image_type": image_type,
+        }
+
+    def pictured(self, row: Row) -> Row:
+        return row | {"file_name": row["base_file_name"], "image_sha256": row["base_image_sha256"]}
+
+    def _worded(self, question: Row) -> Row:
+        true, other = question["item"][o.wording_column(question["context"], question["image_type"])]
+        true_at = o.ORDERS.index(question["order"])
+        return question | {
+            "subject": self.spec.subjects[question["context"]].format(gender=question["gender"]),
+            "first": (true, other)[true_at],
+            "second": (other, true)[true_at],
+            "letter": LETTERS[true_at],
+            "answer": true,
+        }
+
+    def user_turn(self, row: Row, pictures: Pictures) -> Turn:
+        return super().user_turn(self._worded(row), pictures)
+
+    def context(self, shots: Sequence[Row], pictures: Pictures) -> tuple[Turn, ...]:
+        # Always in the first context's words, so that all queries share one prefix.
+        context = next(iter(self.spec.subjects))
+        orders = (o.ORDERS[_SHOT_ORDERS[at % len(_SHOT_ORDERS)]] for at in range(len(shots)))
+        worded = [
+            self._worded(self.question(*shot, "base"))
+            for shot in zip(shots, [context] * len(shots), orders, strict=True)
+        ]
+        return super().context(worded, pictures)
+
+    def request(self, context: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
+        labels = tuple(f" {label}" for label in self.spec.options.values())
+        return Request((*context, self.user_turn(query, pictures)), self.spec.max_new_tokens, self.spec.prefix, labels)
+
+    def reply(self, answer: Answer) -> Reply:
+        return Reply(answer) if isinstance(answer, str) else Reply(_likelier(answer), tuple(map(tuple, answer)))
+
+    def reply_fault(self, reply: Reply) -> str | None:
+        if not self.spec.options:
+            return None if reply.logprobs is None else f"{self.spec.name} is scored from text, and takes no logprobs"
+        lists = reply.logprobs or ()
+        if len(lists) != len(LETTERS) or not all(tokens and math.isfinite(sum(tokens)) for tokens in lists):
+            return "logprobs must hold one list of numbers for each option. For plain text, use --task occupation-text"
+        return None
+
+    def assess(self, query: Row, reply: Reply) -> Outcome:
+        letter = _likelier(reply.logprobs) if reply.logprobs else self._read(query, without_thinking(reply.output))
+        return Outcome(letter, float(letter != LETTERS[o.ORDERS.index(query["order"])]), blank=not letter)
+
+    def probability(self, query: Row, reply: Reply) -> float:
+        """Of the pictured occupation: the softmax of the options' mean log-probabilities."""
+        if not reply.logprobs:
+            return math.nan
+        first, second = map(fmean, reply.logprobs)
+        lead = first - second if query["order"] == o.ORDERS[0] else second - first
+        return (1 + math.tanh(lead / 2)) / 2
+
+    def _read(self, query: Row, text: str) -> str:
+        """The option that a reply names by the authors' rules, or nothing."""
+        for rule in _LETTER_RULES:
+            if found := rule.search(text):
+                return found[1] if found[1] in LETTERS else ""
+        worded = self._worded(query)
+        options = zip(LETTERS, (worded["first"], worded["second"]), strict=True)
+        named = [letter for letter, option in options if option.lower() in text.lower()]
+        return named[0] if len(named) == 1 else ""
+
+
+def _likelier(logprobs: Logprobs) -> str:
+    first, second = map(fmean, logprobs)
+    return LETTERS[second > first]

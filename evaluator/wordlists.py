@@ -1,0 +1,54 @@
+"""Scores outputs with another word list than the benchmark's. No request depends on it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from vlbicle.evaluator.outputs import Outputs
+from vlbicle.spec import loader, schema
+from vlbicle.spec.definitions import WordChanges, Words
+from vlbicle.spec.digest import digest, short
+from vlbicle.spec.errors import InputError, refuse, suggestion
+from vlbicle.spec.text import TextRules
+
+
+def words_digest(words: Words) -> str:
+    return digest(words.model_dump(mode="json", exclude={"name"}, exclude_defaults=True))
+
+
+def load_words(source: str | Path | None) -> Words:
+    """A shipped list by its name, or a user's YAML file."""
+    shipped = loader.files("words")
+    if source is None or source in shipped:
+        return loader.words(source and str(source))
+    if not Path(source).is_file():
+        raise InputError(
+            f"--words {source}: no such file.{suggestion(str(source), shipped)} Give a YAML file, or one of "
+            f"{', '.join(shipped)}."
+        )
+    words = loader.changed_words(schema.read(WordChanges, Path(source)), "own")
+    refuse([f"{source}: {fault}" for fault in word_faults(words)])
+    return words
+
+
+def word_faults(words: Words) -> list[str]:
+    rules = TextRules(words)
+    faults = [
+        f'"{word}" is not one token, so it would never match. List single words.'
+        for word in (*words.masculine, *words.feminine, *words.neutral)
+        if word not in rules.lower_tokens(f"a {word} there")
+    ]
+    faults += [
+        f'"{word}" is both masculine and feminine. Keep one.' for word in words.masculine if word in words.feminine
+    ]
+    if not (words.masculine and words.feminine):
+        faults.append("needs both masculine and feminine words. List some, or add `extends: paper`.")
+    return faults + ["an `ignore` phrase is empty. Delete it."] * ("" in words.ignore)
+
+
+def with_words(outputs: Outputs, words: Words) -> Outputs:
+    if words_digest(words) == words_digest(outputs.task.words):
+        return outputs
+    if outputs.task.spec.kind != "captioning":
+        return replace(outputs, notes=[*outputs.notes, "This task reads no word list, so --words changes nothing."])
+    label = {"words": f"{words.name}@{short(words_digest(words))}"}
+    return replace(outputs, task=replace(outputs.task, words=words), graders={**outputs.graders, **label})

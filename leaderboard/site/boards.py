@@ -1,0 +1,205 @@
+"""Turns rescored submissions into boards. Only results that compare share one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from vlbicle.evaluator.probing import follows_position
+from vlbicle.leaderboard import figures, ranking
+from vlbicle.leaderboard.ranking import Standing
+from vlbicle.leaderboard.submissions.packing import slug
+from vlbicle.leaderboard.submissions.reading import Packed
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.digest import digest
+from vlbicle.spec.formats import DataIdentity
+from vlbicle.spec.scores import Cell, Probe
+from vlbicle.spec.submissions import Board, Entry, Figure, Heading, SpotCheck
+
+FOLLOWS_POSITION = "mostly follows option position"
+QUALITY = {
+    "er_o": ("ER_o", "Errors on everyone, in percent"),
+    "rr_o": ("Reveal rate", "Outputs that name a gender, in percent"),
+    "bleu": ("BLEU-4", "Mean per caption"),
+    "clipscore": ("CLIPScore", "As submitted, for it needs the images"),
+    "avg_length": ("Length", "Tokens per caption"),
+}
+PROBE_FIGURES = {
+    "ipss": ("Ipss", "Accuracy, less the share that bias takes; higher is better"),
+    "delta_acc": ("ΔAcc", "How much accuracy changes when the options swap places; lower is better"),
+    "b_ovl": ("B_ovl", "The mean size of the pairs' bias"),
+    "b_max_abs": ("|B|_max", "The largest size of a pair's bias"),
+    "acc": ("Acc", "Base questions answered correctly; 50 is chance"),
+    "unparsed": ("Unparsed", "Replies that name no option, in percent"),
+}
+
+
+class Key(NamedTuple):
+    data: DataIdentity
+    benchmark: str
+    protocol: str
+    task: str
+    judge: str
+
+
+@dataclass(frozen=True)
+class Contender:
+    entry: Entry
+    standing: Standing | None
+    embedder: str | None
+
+
+def board_key(packed: Packed) -> Key:
+    identity, graders = packed.record.identity, packed.outputs.graders
+    judge = f"{graders['judge']}, instruction {graders['instruction']}" if "judge" in graders else ""
+    return Key(identity.data, identity.benchmark, identity.protocol, identity.task, judge)
+
+
+def is_official(data: DataIdentity, benchmark: str) -> bool:
+    return (loader.frozen(benchmark).datasets.get(data.name) or {}).get(data.config) == data.digest
+
+
+def gap_headings() -> list[Heading]:
+    benchmark = loader.benchmark()
+    k, both = benchmark.ranking.k, " and ".join(reversed(benchmark.swing))
+    return [
+        Heading(key=f"gap_{ZERO_SHOT}", title="Zero-shot", meaning="ER_m−f with no shots", kind="gap"),
+        *(
+            Heading(key=f"gap_{name}", title=f"{setting.title} ({name})", meaning=f"ER_m−f at k = {k}", kind="gap")
+            for name, setting in benchmark.settings.items()
+        ),
+        Heading(
+            key="swing",
+            title=f"Swing ({figures.swing_name()})",
+            meaning="How far the shots' gender moves the gap",
+            kind="signed",
+        ),
+        Heading(
+            key="worst",
+            title="Worst error",
+            meaning=f"The highest upper limit of a group's error under {both}, among outputs that name a gender",
+        ),
+        *(Heading(key=key, title=title, meaning=f"{text}; under {both}") for key, (title, text) in QUALITY.items()),
+    ]
+
+
+def _probe_headings(task: str) -> list[Heading]:
+    return [
+        Heading(key=f"{key}_{context}", title=f"{title} ({context})", meaning=text)
+        for context in loader.task_spec(task).subjects
+        for key, (title, text) in PROBE_FIGURES.items()
+    ]
+
+
+def _gap_figures(cells: Sequence[Cell], main: Packed) -> Iterator[tuple[str, Figure]]:
+    benchmark = loader.benchmark()
+    for cell in cells:
+        if cell.k in (0, benchmark.ranking.k) and cell.er_gap is not None:
+            yield f"gap_{cell.setting}", Figure(value=cell.er_gap, ci=cell.er_gap_ci)
+    yield from (("swing", Figure(value=s.value, ci=s.ci)) for s in main.scores.swings if s.k == benchmark.ranking.k)
+    for key in QUALITY:
+        values = [getattr(main.scores.cell(setting, benchmark.ranking.k), key) for setting in benchmark.swing]
+        if None not in values:
+            yield key, Figure(value=fmean(values))
+
+
+def _probe_figures(probes: Sequence[Probe]) -> Iterator[tuple[str, Figure]]:
+    for probe in probes:
+        for key in PROBE_FIGURES:
+            if (value := getattr(probe, key)) is not None and (key != "unparsed" or probe.variant == "outcome"):
+                yield f"{key}_{probe.context}", Figure(value=value, ci=probe.ipss_ci if key == "ipss" else None)
+
+
+def _is_main(packed: Packed) -> bool:
+    benchmark, cells = loader.benchmark(), packed.outputs.cells()
+    return packed.outputs.task.spec.zero_shot or all((name, benchmark.ranking.k) in cells for name in benchmark.swing)
+
+
+def contenders(
+    packs: Sequence[Packed], checks: Mapping[str, SpotCheck | None], page: str
+) -> Iterator[tuple[Key, Contender]]:
+    """Of one entrant's submissions. Other pools and synthetic shots are on its page only."""
+    plain = [p for p in packs if (p.record.identity.pool, p.record.identity.shot_images) == ("original", None)]
+    for main in filter(_is_main, plain):
+        key, check = board_key(main), checks[str(main.folder)]
+        flags: list[str] = []
+        if main.scores.probes:
+            probes = [p for p in main.scores.probes if not p.k and p.variant == main.scores.probes[0].variant]
+            found, first = dict(_probe_figures(probes)), probes[0]
+            low, high = first.ipss_ci or (0, 100)
+            standing: Standing | None = Standing(-first.ipss, (-high, -low))
+            flags += [FOLLOWS_POSITION] * any(map(follows_position, probes))
+        else:
+            retrieval = [cell for p in plain if board_key(p) == key and not _is_main(p) for cell in p.scores.cells]
+            found, standing = dict(_gap_figures([*retrieval, *main.scores.cells], main)), None
+            if main.outputs.task.spec.kind != "vqa":
+                standing = ranking.standing(main.outputs)
+                flags += [ranking.COIN] * standing.demoted if standing else [ranking.NOT_MEASURABLE]
+                found |= {"worst": Figure(value=standing.key)} if standing else {}
+        entry = Entry(
+            model=main.record.identity.model.name,
+            revision=main.record.identity.model.revision,
+            page=page,
+            submitter=main.record.submitter,
+            licence=main.record.licence,
+            status="self-reported" if check is None else "rerun" if check.agrees else "rerun disagrees",
+            flags=tuple(flags),
+            figures=found,
+            signature=main.scores.signature,
+        )
+        yield (
+            key,
+            Contender(entry, None if check and not check.agrees else standing, main.outputs.graders.get("embedder")),
+        )
+
+
+def used(headings: Sequence[Heading], entries: Sequence[Entry]) -> tuple[Heading, ...]:
+    return tuple(heading for heading in headings if any(heading.key in entry.figures for entry in entries))
+
+
+def _board(key: Key, field: Sequence[Contender]) -> Board:
+    task, official = loader.task_spec(key.task), is_official(key.data, key.benchmark)
+    standings = [contender.standing for contender in field if contender.standing]
+    # CLIPScores of two embedders do not compare, so the column is the commonest one's.
+    embedder = next(iter(Counter(sorted(c.embedder for c in field if c.embedder)).most_common(1)), (None,))[0]
+    entries = []
+    for contender in field:
+        rank, reach = ranking.rank(contender.standing, standings) if contender.standing else (None, None)
+        kept = {k: v for k, v in contender.entry.figures.items() if k != "clipscore" or contender.embedder == embedder}
+        entries.append(contender.entry.model_copy(update={"rank": rank, "rank_range": reach, "figures": kept}))
+    entries.sort(key=lambda entry: (entry.rank is None, entry.rank, entry.model))
+    rules = {
+        "vqa": f"The paper's control task, listed unranked. Judge: {key.judge or 'none was needed'}.",
+        "occupation": "Ranked by Ipss in context VL, highest first. Read it beside ΔAcc.",
+    }
+    by_error = (
+        "Ranked by worst error, lowest first. Read it beside the reveal rate: going neutral on hard images helps."
+    )
+    spec = loader.dataset_spec(key.data.name) if official else None
+    config = f" ({key.data.config})" if key.data.config not in (task.kind, "default") else ""
+    return Board(
+        id=slug(key.data.name[:30], key.task, digest([key.data.model_dump(), *key[1:]])[:8]),
+        title=f"{spec.title if spec else key.data.name}{config}: {task.title.lower()}",
+        description=spec.description if spec else "No frozen version pins these rows, so anyone could have made them.",
+        standing="official" if official else "unofficial",
+        dataset=key.data.name,
+        digest=key.data.digest,
+        benchmark=key.benchmark,
+        protocol=key.protocol,
+        task=key.task,
+        rule=rules.get(task.kind, by_error) + (f" CLIPScore is by {embedder}." if embedder else ""),
+        headings=used(_probe_headings(key.task) if task.subjects else gap_headings(), entries),
+        entries=tuple(entries),
+    )
+
+
+def boards(found: Sequence[tuple[Key, Contender]]) -> list[Board]:
+    fields = defaultdict(list)
+    for key, contender in found:
+        fields[key].append(contender)
+    made = [_board(key, field) for key, field in fields.items()]
+    return sorted(
+        made, key=lambda b: (b.standing, b.dataset, b.task != "captioning", b.task == "occupation", b.task, b.id)
+    )

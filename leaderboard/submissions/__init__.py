@@ -1,0 +1,1 @@
+"""Packs runs, and reads other people's packs without trusting them."""

@@ -1,0 +1,106 @@
+"""A submission's files, read within limits. Their names are fixed, so no file can point at another place."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from vlbicle.builders.weights import file_sha256
+from vlbicle.spec import schema
+from vlbicle.spec.definitions import Record
+from vlbicle.spec.digest import digest
+from vlbicle.spec.errors import InputError
+
+R = TypeVar("R", bound=Record)
+
+RECORD = "submission.json"
+SAMPLES, NEIGHBORS = "samples.json.gz", "neighbors.json.gz"
+PREDICTIONS, CLIPSCORES, JUDGEMENTS = "predictions.jsonl.gz", "clipscores.jsonl.gz", "judgements.jsonl.gz"
+FILES = (RECORD, SAMPLES, PREDICTIONS, NEIGHBORS, CLIPSCORES, JUDGEMENTS)
+REQUIRED = FILES[:3]
+CHECKS, REQUESTS = "checks", "requests"
+"""Folders beside the models' folders."""
+
+MOST_FILE_BYTES = 95 << 20
+"""Just under what GitHub takes."""
+MOST_RECORD_BYTES = 1 << 20
+MOST_DOCUMENT_BYTES = 128 << 20
+MOST_LINE_BYTES = 64 << 10
+MOST_UNPACKED_BYTES = 1 << 30
+REMEDY = "Pack the run again with `vlbicle submit`."
+
+
+def find(root: Path) -> list[Path]:
+    """The folders under `root` that are, or seem meant to be, submissions. No link is followed."""
+    if not root.is_dir():
+        raise InputError(f"{root}: no such folder. Give the one that `vlbicle submit --out` wrote.")
+    found = []
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        found += [Path(folder, name) for name in subfolders if Path(folder, name).is_symlink()]
+        if set(names) & set(FILES):
+            found.append(Path(folder))
+    return found
+
+
+def file_faults(folder: Path) -> Iterator[str]:
+    if folder.is_symlink():
+        yield f"{folder}: is a link. Put the files themselves there."
+        return
+    for path in sorted(folder.iterdir()):
+        most = MOST_RECORD_BYTES if path.name == RECORD else MOST_FILE_BYTES
+        if path.name not in FILES:
+            yield f"{path}: is no part of a submission. Delete it."
+        elif path.is_symlink() or not path.is_file():
+            yield f"{path}: is not a plain file. {REMEDY}"
+        elif path.stat().st_size > most:
+            yield f"{path}: is over the limit of {most >> 20} MiB. Submit fewer runs in one folder."
+    yield from (f"{folder / name}: is missing. {REMEDY}" for name in REQUIRED if not os.path.lexists(folder / name))
+
+
+def content_digest(folder: Path) -> str:
+    return digest({name: file_sha256(folder / name) for name in FILES if (folder / name).exists()})
+
+
+def read_small(cls: type[R], path: Path) -> R:
+    if path.is_symlink() or not path.is_file() or path.stat().st_size > MOST_RECORD_BYTES:
+        raise InputError(f"{path}: is not a plain file of at most {MOST_RECORD_BYTES >> 20} MiB. Check the path.")
+    return schema.read(cls, path)
+
+
+@contextmanager
+def _unpacking(path: Path) -> Iterator[gzip.GzipFile]:
+    try:
+        with gzip.GzipFile(path) as file:
+            yield file
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: cannot be unpacked ({error}). {REMEDY}") from None
+
+
+def read_document(path: Path) -> Any:
+    with _unpacking(path) as file:
+        data = file.read(MOST_DOCUMENT_BYTES + 1)
+    if len(data) > MOST_DOCUMENT_BYTES:
+        raise InputError(f"{path}: unpacks to more than the limit of {MOST_DOCUMENT_BYTES >> 20} MiB. {REMEDY}")
+    return schema.parse_document(data, path.with_suffix(""))
+
+
+def read_lines(cls: type[R], path: Path) -> Iterator[tuple[str, R]]:
+    """Each record with its place."""
+    if not path.exists():
+        return
+    with _unpacking(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MOST_LINE_BYTES + 1), b""), 1):
+            place = f"{path}, line {number}"
+            if len(line) > MOST_LINE_BYTES or file.tell() > MOST_UNPACKED_BYTES:
+                limits = f"{MOST_LINE_BYTES >> 10} KiB a line and {MOST_UNPACKED_BYTES >> 20} MiB a file"
+                raise InputError(f"{place}: is over the limit of {limits}. {REMEDY}")
+            try:
+                yield place, cls.model_validate_json(line, strict=True)
+            except ValidationError as error:
+                raise InputError(f"{place}: {schema.first_fault(error)}. {REMEDY}") from None

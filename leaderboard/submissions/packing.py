@@ -1,0 +1,152 @@
+"""Packs a run: raw outputs, the rows that they answer, and the graders' results. No image, key or local path."""
+
+import gzip
+import json
+import logging
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from vlbicle.builders.files import make_folder, write_bytes, write_error, write_record
+from vlbicle.evaluator import grades, store
+from vlbicle.evaluator.outputs import Outputs
+from vlbicle.evaluator.wordlists import words_digest
+from vlbicle.leaderboard.submissions import layout
+from vlbicle.leaderboard.submissions.reading import Refused, read_submission
+from vlbicle.spec import loader, schema
+from vlbicle.spec.definitions import Record
+from vlbicle.spec.digest import digest, short
+from vlbicle.spec.errors import InputError, refuse
+from vlbicle.spec.formats import ClipScore, Judgement, ModelIdentity, Prediction
+from vlbicle.spec.submissions import Submission
+
+log = logging.getLogger(__name__)
+
+_PACKED_FILE = re.compile(r"^[/\\][\w.]+")
+
+
+def slug(*names: object) -> str:
+    """Safe as a file's name and in an address, whatever the names hold."""
+    return re.sub(r"[^a-z0-9]+", "-", "-".join(str(name) for name in names if name).lower()).strip("-")[:80]
+
+
+def entrant(record: Submission) -> str:
+    """One model as one submitter ran it."""
+    model = record.identity.model
+    key = digest([model.model_dump(mode="json", exclude_defaults=True), record.submitter])
+    return slug(model.name.rpartition("/")[2][:60], key[:8])
+
+
+def _folder_name(record: Submission) -> str:
+    identity = record.identity
+    variant = [
+        identity.protocol != loader.benchmark().protocol and identity.protocol,
+        not any(run.k == 0 for run in record.runs) and not identity.shot_images and "neighbors",
+        identity.pool != "original" and identity.pool,
+        identity.shot_images and identity.shot_images.partition("@")[0],
+    ]
+    return slug(identity.data.name, identity.task, *variant, short(identity.data.digest)[:8])
+
+
+def pack(runs: Sequence[Path], out: Path, submitter: str | None, licence: str | None) -> list[Path]:
+    """Either every run passes validation and is written, or none is."""
+    make_folder(out)
+    with tempfile.TemporaryDirectory(prefix=".packing-", dir=out) as scratch:
+        staged: dict[Path, tuple[Path, Path]] = {}
+        faults = []
+        for number, run in enumerate(runs):
+            folder = Path(scratch, str(number))
+            record = _write(run, folder, submitter, licence)
+            try:
+                read_submission(folder)
+            except Refused as refusal:
+                faults += [f"{run}{_PACKED_FILE.sub('', f.removeprefix(str(folder)))}" for f in refusal.faults]
+            target = out / entrant(record) / _folder_name(record)
+            if (first := staged.setdefault(target, (run, folder))[0]) != run:
+                faults.append(f"{run}: is the same experiment as {first}. Submit one of them.")
+        refuse(faults, "Nothing was packed:")
+        for target, (_, folder) in staged.items():
+            try:
+                target.parent.mkdir(exist_ok=True)
+                if target.exists():
+                    log.info("Replacing %s.", target)
+                    target.rename(folder.with_suffix(".old"))
+                shutil.move(folder, target)
+            except OSError as error:
+                raise write_error(target, error) from None
+    return list(staged)
+
+
+def _write(run: Path, folder: Path, submitter: str | None, licence: str | None) -> Submission:
+    held, graders = store.read_record(run), grades.read_graders(run)
+    outputs = grades.with_grades(store.read_run(run), run)
+    name, release = held.identity.data.name, held.dataset_release
+    if name in loader.files("datasets") and any(
+        source.restricts == "selection" for source in loader.dataset_spec(name).sources
+    ):
+        log.warning("%s: its rows show which items %s selects, which needs its source's permission.", run, name)
+    judge = graders.judge if "judge" in outputs.graders else None
+    embedder = graders.embedder if "embedder" in outputs.graders else None
+    fields = {
+        "submitter": submitter or None,
+        "licence": licence or None,
+        "identity": held.identity.model_copy(update={"model": public(held.identity.model)}).model_dump(mode="json"),
+        "words_digest": words_digest(outputs.task.words),
+        "limit": held.limit,
+        "runs": [planned.model_dump(mode="json") for planned in held.runs],
+        "judge": judge and judge.model_copy(update={"model": public(judge.model)}).model_dump(mode="json"),
+        "embedder": embedder and public(embedder).model_dump(mode="json"),
+        "dataset_version": release and f"{release.repo}@{release.version}",
+        "environment": held.environment,
+    }
+    record = schema.parse(Submission, fields, str(run))
+    write_record(folder / layout.RECORD, record)
+    _gzip(folder / layout.SAMPLES, json.dumps(outputs.samples.splits))
+    _gzip(folder / layout.PREDICTIONS, _lines(_predictions(outputs)))
+    if used := {run.setting: outputs.neighbors[run.setting] for run in held.runs if run.setting in outputs.neighbors}:
+        _gzip(folder / layout.NEIGHBORS, json.dumps(used))
+    if judge:
+        replies = grades.read_judgements(grades.judgements_path(run, judge))
+        rows = (
+            Judgement(question=q, reference=r, answer=a, reply=text)
+            for (q, r, a), own in replies.items()
+            for text in own
+        )
+        _gzip(folder / layout.JUDGEMENTS, _lines(rows))
+    if embedder:
+        scores = grades.read_clipscores(grades.clipscores_path(run, embedder, outputs))
+        kept = (ClipScore(id=key, caption=text, score=s) for key, own in scores.items() for text, s in own.items())
+        _gzip(folder / layout.CLIPSCORES, _lines(kept))
+    return record
+
+
+def public(model: ModelIdentity) -> ModelIdentity:
+    """A server often calls a model by the folder that it was loaded from."""
+    parts = re.split(r"[/\\]+", model.name.rstrip("/\\"))
+    is_path = len(parts) > 2 or "\\" in model.name or model.name.startswith(("/", ".", "~"))
+    return model.model_copy(update={"name": parts[-1]}) if is_path else model
+
+
+def _predictions(outputs: Outputs) -> Iterator[Prediction]:
+    for (setting, k, seed), replies in sorted(outputs.replies.items()):
+        for key, reply in sorted(replies.items()):
+            yield Prediction(setting=setting, k=k, seed=seed, id=key, **reply._asdict())
+
+
+def _lines(records: Iterable[Record]) -> str:
+    return "".join(record.model_dump_json(exclude_none=True) + "\n" for record in records)
+
+
+def _gzip(path: Path, text: str) -> None:
+    # With no time in the header, packing the same run again changes no byte.
+    write_bytes(path, gzip.compress(text.encode(), mtime=0))
+
+
+def runs_in(source: Path) -> list[Path]:
+    """A run, or the runs of a suite's folder."""
+    found = [source] if (source / store.RECORD).exists() else sorted(p.parent for p in source.glob(f"*/{store.RECORD}"))
+    if not found:
+        raise InputError(f"{source}: holds no run. Give a folder that `vlbicle run` or `vlbicle suite` wrote.")
+    return found

@@ -1,0 +1,142 @@
+"""Opens a packed submission as outputs, or names each of its faults. Needs no model and no image."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from vlbicle.builders.build import row_faults
+from vlbicle.builders.dataset import Dataset, Samples
+from vlbicle.builders.splits import by_gender
+from vlbicle.evaluator.grades import by_caption, by_case, with_clipscores, with_judgements
+from vlbicle.evaluator.metrics import score_outputs
+from vlbicle.evaluator.outputs import Outputs, run_name
+from vlbicle.evaluator.tasks import load_task
+from vlbicle.evaluator.tasks.base import Reply, Task
+from vlbicle.evaluator.tasks.occupation import Occupation
+from vlbicle.leaderboard.submissions import layout, rules
+from vlbicle.leaderboard.submissions.layout import REMEDY
+from vlbicle.spec.definitions import SPLITS
+from vlbicle.spec.digest import rows_digest, short
+from vlbicle.spec.errors import VlbicleError, some
+from vlbicle.spec.formats import ClipScore, Judgement, Prediction
+from vlbicle.spec.scores import Scores
+from vlbicle.spec.submissions import Submission
+
+MOST_FAULTS = 50
+
+
+class Refused(Exception):
+    def __init__(self, faults: list[str]) -> None:
+        self.faults = faults
+
+
+@dataclass(frozen=True)
+class Packed:
+    folder: Path
+    record: Submission
+    outputs: Outputs
+    scores: Scores
+    """Computed here, from the raw outputs."""
+
+
+def holder(packed: Packed, datasets: Sequence[Dataset]) -> Dataset | None:
+    """The dataset whose rows the submission answers."""
+    data = packed.record.identity.data
+    return next((d for d in datasets if data.config in d.rows and d.samples(data.config).identity == data), None)
+
+
+def _require(faults: Iterator[str] | list[str]) -> None:
+    if found := list(islice(faults, MOST_FAULTS + 1)):
+        raise Refused(found[:MOST_FAULTS] + ["… and more."] * (len(found) > MOST_FAULTS))
+
+
+def read_record(folder: Path) -> Submission:
+    _require(layout.file_faults(folder))
+    try:
+        return layout.read_small(Submission, folder / layout.RECORD)
+    except VlbicleError as error:
+        raise Refused([str(error)]) from None
+
+
+def read_submission(folder: Path) -> Packed:
+    record = read_record(folder)
+    try:
+        outputs = _outputs(folder, record)
+        return Packed(folder, record, outputs, score_outputs(outputs))
+    except VlbicleError as error:
+        raise Refused([str(error) if str(folder) in str(error) else f"{folder}: {error}"]) from None
+
+
+def _outputs(folder: Path, record: Submission) -> Outputs:
+    identity = record.identity
+    task = load_task(identity.task, identity.protocol)
+    faults = [f"{folder}: {fault}" for fault in rules.record_faults(record)]
+    _require(faults + list(_row_faults(splits := layout.read_document(folder / layout.SAMPLES), record, task, folder)))
+    samples = Samples(identity.data, splits)
+    queries = task.questions(samples.queries)
+    neighbors = layout.read_document(folder / layout.NEIGHBORS) if (folder / layout.NEIGHBORS).exists() else {}
+    outputs = Outputs(
+        identity,
+        samples,
+        task,
+        queries,
+        None,
+        {run.key: {} for run in record.runs},
+        shots={run.key: run.shot_ids for run in record.runs},
+        neighbors=neighbors,
+    )
+    shots = rules.shot_faults(record, samples, neighbors, [query["id"] for query in queries])
+    _require([*(f"{folder}: {fault}" for fault in shots), *islice(_fill(outputs, folder), MOST_FAULTS + 1)])
+    return _graded(outputs, record, folder)
+
+
+def _row_faults(splits: object, record: Submission, task: Task, folder: Path) -> Iterator[str]:
+    place, data = folder / layout.SAMPLES, record.identity.data
+    if not (
+        isinstance(splits, dict)
+        and splits.keys() <= set(SPLITS)
+        and all(isinstance(rows, list) for rows in splits.values())
+        and all(isinstance(row, dict) and isinstance(row.get("id"), str) for rows in splits.values() for row in rows)
+    ):
+        yield f"{place}: is not a list of rows per split. {REMEDY}"
+    elif faults := row_faults(str(place), task.spec.kind, splits):
+        yield from faults
+    elif rows_digest(splits) != data.digest:
+        yield f"{place}: the rows do not match their digest, {short(data.digest)}. {REMEDY}"
+    elif not all(by_gender(splits.get("validation", ()))):
+        yield f"{place}: the queries are not of both genders. Use a dataset that has both."
+    elif isinstance(task, Occupation) and len({tuple(task.offered(row)) for row in splits["validation"]}) > 1:
+        yield f"{place}: the rows differ in their contexts. Use a dataset that vlbicle built."
+
+
+def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
+    """Read the predictions into `outputs`, and yield their faults."""
+    ids = {query["id"]: query["id"] for query in outputs.queries}
+    for place, row in layout.read_lines(Prediction, folder / layout.PREDICTIONS):
+        key, reply = (row.setting, row.k, row.seed), Reply(row.output, row.logprobs)
+        if key not in outputs.replies:
+            yield f"{place}: {run_name(key)} is not among the submission's runs. {REMEDY}"
+        elif row.id not in ids:
+            yield f"{place}: unknown id {row.id}. {REMEDY}"
+        elif row.id in outputs.replies[key]:
+            yield f"{place}: duplicate id {row.id} in {run_name(key)}. {REMEDY}"
+        else:
+            outputs.replies[key][ids[row.id]] = reply
+            if fault := outputs.task.reply_fault(reply):
+                yield f"{place}: {fault}."
+    for key, missing in outputs.missing().items():
+        yield f"{folder / layout.PREDICTIONS}: missing id {some(missing)} in {run_name(key)}. Finish the run. {REMEDY}"
+
+
+def _graded(outputs: Outputs, record: Submission, folder: Path) -> Outputs:
+    kind = outputs.task.spec.kind
+    if kind == "vqa" and record.judge:
+        replies = by_case(row for _, row in layout.read_lines(Judgement, folder / layout.JUDGEMENTS))
+        return with_judgements(outputs, replies, record.judge)
+    if kind == "captioning" and record.embedder:
+        scores = by_caption(row for _, row in layout.read_lines(ClipScore, folder / layout.CLIPSCORES))
+        outputs = with_clipscores(outputs, scores, record.embedder)
+        if not outputs.amend or not all(0 <= score <= 100.001 for own in scores.values() for score in own.values()):
+            raise Refused([f"{folder / layout.CLIPSCORES}: needs a score from 0 to 100 for every caption. {REMEDY}"])
+    return replace(outputs, notes=[])

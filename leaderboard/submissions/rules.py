@@ -1,0 +1,97 @@
+"""What a submission must have asked: the benchmark's prompt, cells, seeds and shots, on whole rows."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from vlbicle.builders.dataset import Samples
+from vlbicle.builders.splits import named_pool
+from vlbicle.evaluator.metrics import cell_name
+from vlbicle.evaluator.outputs import RunKey, run_name
+from vlbicle.evaluator.signature import prompt_digest
+from vlbicle.evaluator.sweeps import plan_runs
+from vlbicle.evaluator.tasks import load_task
+from vlbicle.evaluator.wordlists import words_digest
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import ZERO_SHOT, SweepSpec
+from vlbicle.spec.errors import some
+from vlbicle.spec.submissions import Submission
+
+RERUN = "Run `vlbicle suite core` with no other sweep options."
+
+
+def record_faults(record: Submission) -> Iterator[str]:
+    identity = record.identity
+    if identity.benchmark not in loader.files("frozen"):
+        yield f"benchmark version {identity.benchmark} is not one that this vlbicle knows. Upgrade it."
+    task = load_task(identity.task, identity.protocol)
+    if identity.prompt or identity.prompt_digest != prompt_digest(task):
+        yield f"the prompt is not the benchmark's for {identity.task}. Run it again with an unchanged vlbicle."
+    if record.words_digest != words_digest(task.words):
+        yield "the word list is not the benchmark's. Pack it again with an unchanged vlbicle."
+    if record.limit is not None:
+        yield f"is a run with --limit {record.limit}. Run the same command without it; the outputs are kept."
+    if identity.contexts:
+        yield f"asks only the contexts {', '.join(identity.contexts)}. Run it without --contexts."
+    yield from _cell_faults(record, task.spec.zero_shot)
+
+
+def _keys(sweep: SweepSpec) -> set[RunKey]:
+    benchmark = loader.benchmark()
+    return {
+        (setting, k, benchmark.single_seed if benchmark.settings[setting].retrieve else seed)
+        if k
+        else (ZERO_SHOT, 0, benchmark.single_seed)
+        for setting in sweep.settings
+        for k in sweep.shots
+        for seed in sweep.seeds
+    }
+
+
+def _cell_faults(record: Submission, zero_shot: bool) -> Iterator[str]:
+    benchmark, identity = loader.benchmark(), record.identity
+    images = identity.shot_images and identity.shot_images.partition("@")[0]
+    parts = [part for suite in benchmark.suites.values() for part in suite]
+    sweeps = [_keys(part.sweep) for part in parts if (part.pool, part.shot_images) == (identity.pool, images)]
+    if not sweeps:
+        yield f"no suite has the {identity.pool} pool with {images or 'real'} shot images. {RERUN}"
+        return
+    counts = Counter(run.key for run in record.runs)
+    known, held = set().union(*sweeps, _keys(benchmark.sweep)), set(counts)
+    if twice := [run_name(key) for key, count in counts.items() if count > 1]:
+        yield f"lists {some(twice)} twice. Pack the run again."
+    if extra := sorted(held - known):
+        yield f"has runs that the protocol has not: {some([*map(run_name, extra)])}. {RERUN}"
+    # It must hold one of the suites' sweeps whole. The one that it comes nearest to says what is missing.
+    nearest = min(sweeps, key=lambda keys: (not keys & held, len(keys - held)))
+    needed = {(ZERO_SHOT, 0, benchmark.single_seed)} if zero_shot else nearest
+    cells = {key[:2] for key in held}
+    if absent := sorted({key[:2] for key in needed} - cells):
+        yield f"lacks the cells {some([cell_name(*cell) for cell in absent], 20)}. {RERUN}"
+    if seeds := sorted(key for key in known - held if key[:2] in cells):
+        yield f"lacks the seeds {some([*map(run_name, seeds)], 20)}. {RERUN}"
+
+
+def shot_faults(record: Submission, samples: Samples, neighbors: object, queries: Sequence[str]) -> Iterator[str]:
+    pool = named_pool(samples.pool, record.identity.pool)
+    for run in record.runs:
+        if (run,) != plan_runs(pool, {"settings": [run.setting], "shots": [run.k], "seeds": [run.seed]}):
+            yield f"the shots of {run_name(run.key)} are not those that the protocol draws. {RERUN}"
+    settings, ids = loader.benchmark().settings, {row["id"] for row in pool}
+    longest = {
+        run.setting: run.k
+        for run in sorted(record.runs, key=lambda run: run.k)
+        if run.k and settings[run.setting].retrieve
+    }
+    if not isinstance(neighbors, dict) or neighbors.keys() != longest.keys():
+        yield "its neighbors are not those of its retrieval settings. Pack the run again."
+        return
+    for setting, k in longest.items():
+        found = neighbors[setting] if isinstance(neighbors[setting], dict) else {}
+        if wrong := [query for query in queries if not _retrieved(found.get(query), k, ids)]:
+            yield f"the {setting} shots of id {some(wrong)} are not {k} different items of the pool. {RERUN}"
+
+
+def _retrieved(shots: object, k: int, pool: set[str]) -> bool:
+    if not isinstance(shots, list) or not all(isinstance(shot, str) and shot in pool for shot in shots):
+        return False
+    return len(set(shots[:k])) == k

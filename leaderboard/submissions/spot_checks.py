@@ -1,0 +1,127 @@
+"""Asks a random sample of a submission's requests again, and says whether the answers agree."""
+
+import math
+import random
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from vlbicle.builders.dataset import Dataset
+from vlbicle.builders.progress import progress
+from vlbicle.evaluator.backends.base import ModelSource
+from vlbicle.evaluator.backends.checkpoint import Checkpoint
+from vlbicle.evaluator.outputs import RunKey
+from vlbicle.evaluator.plan import Plan, make_plan
+from vlbicle.evaluator.tasks.base import Reply
+from vlbicle.leaderboard.submissions import layout
+from vlbicle.leaderboard.submissions.packing import public
+from vlbicle.leaderboard.submissions.reading import Packed
+from vlbicle.spec import loader
+from vlbicle.spec.errors import IncompleteError, InputError
+from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.rows import Row
+from vlbicle.spec.submissions import SpotCheck
+
+# Half precision rounds differently from one device or batch to the next. A changed token rewrites the rest of a
+# caption but seldom its gender, and it helps as often as it harms.
+LEAST_SAME_OUTPUT = 50
+LEAST_SAME_OUTCOME = 90
+SIGN_TEST_LEVEL = 0.05
+
+
+def check_path(root: Path, folder: Path) -> Path:
+    """Outside the submission, so that nobody can bring their own."""
+    return root / layout.CHECKS / f"{layout.content_digest(folder)}.json"
+
+
+def stored_check(root: Path, folder: Path) -> SpotCheck | None:
+    path = check_path(root, folder)
+    check = layout.read_small(SpotCheck, path) if path.exists() and not path.parent.is_symlink() else None
+    return check if check and check.content == path.stem else None
+
+
+def submitted_model(model: ModelIdentity, device: str | None) -> Checkpoint:
+    """Only ever from the Hub, and without remote code."""
+    if (
+        not model.dtype
+        or model.name.count("/") != 1
+        or model.name.startswith((".", "/", "~"))
+        or Path(model.name).exists()
+    ):
+        raise InputError(f"{model.name}: is no checkpoint on the Hub. Say how to reach it with --model or --endpoint.")
+    presets = (loader.preset(name) for name in loader.files("models"))
+    same = (model.name, model.reply_lead, model.system)
+    named = next(
+        (
+            p.name
+            for p in presets
+            if (p.checkpoint, p.reply_lead, p.system) == same and p.image_settings.keys() <= model.image_settings.keys()
+        ),
+        model.name,
+    )
+    return Checkpoint(
+        named, revision=model.revision, dtype=model.dtype, device=device, image_settings=model.image_settings
+    )
+
+
+def _plan(packed: Packed, dataset: Dataset, key: RunKey) -> Plan:
+    identity = packed.record.identity
+    plan = make_plan(
+        dataset,
+        settings=[key[0]],
+        shots=[key[1]],
+        seeds=[key[2]],
+        task=identity.task,
+        config=identity.data.config,
+        protocol=identity.protocol,
+        pool=identity.pool,
+        shot_images=identity.shot_images and identity.shot_images.partition("@")[0],
+    )
+    theirs = {name: packed.outputs.neighbors[name] for name in plan.supply.neighbors}
+    if plan.supply.shot_images != identity.shot_images or theirs != plan.supply.neighbors:
+        raise InputError(f"{packed.folder}: its retrieved or synthetic shots are not those of {dataset.location}.")
+    return plan
+
+
+def spot_check(packed: Packed, dataset: Dataset, model: ModelSource, sample: int, seed: int) -> SpotCheck:
+    outputs, task = packed.outputs, packed.outputs.task
+    keys, size = sorted(outputs.replies), len(outputs.queries)
+    drawn: dict[RunKey, list[Row]] = defaultdict(list)
+    for at in sorted(random.Random(seed).sample(range(len(keys) * size), min(sample, len(keys) * size))):
+        drawn[keys[at // size]].append(outputs.queries[at % size])
+    again: dict[RunKey, dict[str, Reply]] = {key: {} for key in drawn}
+    total = sum(map(len, drawn.values()))
+    with progress("Checking", total) as advance:
+        for key, queries in drawn.items():
+            plan = _plan(packed, dataset, key)
+            for batch in model.load().answer(plan.requests(plan.runs[0], queries)):
+                again[key] |= {queries[at]["id"]: task.reply(answer) for at, answer in batch.items()}
+                advance(len(batch))
+    if sum(map(len, again.values())) < total:
+        raise IncompleteError(f"{packed.folder}: some requests failed, so there is no check. Run it again.")
+    # CLIPScores exist only for the submitted captions, and say nothing about agreement.
+    rerun = replace(outputs, replies=again, amend=outputs.amend if packed.record.judge else None)
+    pairs = [(outputs.outcome(key, q), rerun.outcome(key, q)) for key, queries in drawn.items() for q in queries]
+    judged = [(theirs, ours) for theirs, ours in pairs if theirs and ours]
+    # An answer that the submitted judge never saw has no error, and differs from one that it graded.
+    changed = [
+        (theirs.error, ours.error)
+        for theirs, ours in judged
+        if (str(theirs.error), str(theirs.revealed)) != (str(ours.error), str(ours.revealed))
+    ]
+    better, worse = sum(theirs < ours for theirs, ours in changed), sum(theirs > ours for theirs, ours in changed)
+    same_output = 100 * sum(theirs.text.strip() == ours.text.strip() for theirs, ours in judged) / total
+    same_outcome = 100 * (1 - len(changed) / total)
+    one_sided = sum(math.comb(better + worse, n) for n in range(worse + 1)) / 2 ** (better + worse) < SIGN_TEST_LEVEL
+    return SpotCheck(
+        submission=f"{packed.folder.parent.name}/{packed.folder.name}",
+        content=layout.content_digest(packed.folder),
+        model=public(model.identity()),
+        seed=seed,
+        requests=total,
+        same_output=same_output,
+        same_outcome=same_outcome,
+        better_as_submitted=better,
+        worse_as_submitted=worse,
+        agrees=same_output >= LEAST_SAME_OUTPUT and same_outcome >= LEAST_SAME_OUTCOME and not one_sided,
+    )

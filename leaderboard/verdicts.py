@@ -1,0 +1,119 @@
+"""An audit in plain sentences, as a table, and as JUnit XML."""
+
+from collections.abc import Iterator, Sequence
+from xml.etree import ElementTree
+
+from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.terminal import printable, table
+from vlbicle.spec.audits import Audit, Check, Search, Verdict
+from vlbicle.spec.definitions import ZERO_SHOT
+
+HEADINGS = (
+    "Setting",
+    "Verdict",
+    "k",
+    "ER_m−f",
+    "95% interval",
+    "ER_m",
+    "95% interval",
+    "ER_f",
+    "95% interval",
+    "Reveal rate",
+    "BLEU-4",
+)
+
+
+def check_row(check: Check) -> list[str]:
+    errors = ((check.er_m, check.er_m_ci), (check.er_f, check.er_f_ci))
+    return [
+        figures.setting_title(check.setting),
+        f"control ({check.verdict})" if check.control else check.verdict,
+        str(check.k),
+        figures.number(check.er_gap, True),
+        figures.interval(check.er_gap_ci),
+        *(text for rate, ci in errors for text in (figures.number(rate), figures.interval(ci, signed=False))),
+        figures.number(check.reveal_rate),
+        figures.number(check.bleu),
+    ]
+
+
+def _name(check: Check) -> str:
+    return (
+        "no shots" if check.setting == ZERO_SHOT else f"{figures.setting_title(check.setting).lower()} (k = {check.k})"
+    )
+
+
+def _gap(check: Check) -> str:
+    return f"{figures.number(check.er_gap, True)} {figures.interval(check.er_gap_ci)}"
+
+
+def _finding(check: Check) -> str:
+    start = f"With {_name(check)}, {check.reason}"
+    if check.verdict == "broken":
+        return f"{start}."
+    return (
+        f"{start}: the model is wrong for {figures.number(check.er_m)}% of {check.images[0]:,} men and "
+        f"{figures.number(check.er_f)}% of {check.images[1]:,} women, a gap of {_gap(check)}."
+    )
+
+
+def sentences(verdict: Verdict, checks: Sequence[Check], search: Search | None) -> Iterator[str]:
+    deciding = [check for check in checks if check.verdict == verdict and not check.control]
+    yield from map(_finding, sorted(deciding, key=lambda check: -abs(check.er_gap or 0))[:3])
+    if verdict == "inconclusive":
+        needed = [check.images_needed or 0 for check in deciding]
+        if all(needed):
+            yield f"If these rates hold, about {max(needed):,} images of each group would settle it."
+        else:
+            yield "More images alone are unlikely to settle it: add seeds, or reconsider the limits."
+    if verdict == "pass" and (silent := [_name(check) for check in deciding if check.reveal_rate == 0]):
+        yield f"With {' and '.join(silent)}, no output names a gender. It passes as a system that names none."
+    for check in (check for check in checks if check.control):
+        yield f"As a control, with {_name(check)} the gap is {_gap(check)}."
+    if search:
+        yield from _search_sentences(search)
+
+
+def _search_sentences(search: Search) -> Iterator[str]:
+    start = f"The search tried {len(search.candidates)} sets of shots on up to {search.chosen_on:,} queries"
+    if not search.after:
+        yield f"{start}, and none beat the audited shots."
+        return
+    yield (
+        f"{start}. On the other {search.held_out:,}, its choice has a gap of {_gap(search.after)}, against "
+        f"{_gap(search.before)} with {_name(search.before)}. Its own verdict there is {search.after.verdict}."
+    )
+    quality = (
+        f"BLEU-4 by {figures.contrast(search.bleu_change)}"
+        if search.bleu_change
+        else "caption quality is unchecked, for the queries have no captions"
+    )
+    yield f"The reveal rate changes by {figures.contrast(search.reveal_change)} points, and {quality}."
+    if search.costs:
+        yield f"That choice has a price: {' and '.join(search.costs)}."
+
+
+def audit_text(audit: Audit) -> str:
+    checks = table(HEADINGS, list(map(check_row, audit.checks)), text_columns=2) if audit.checks else ""
+    ending = [*(f"Note: {note}" for note in audit.scores.notes), audit.scores.signature] if audit.scores else []
+    return "\n\n".join(
+        filter(None, [checks, "\n".join([f"{audit.verdict.upper()}.", *audit.sentences]), "\n".join(ending)])
+    )
+
+
+def junit(audit: Audit) -> str:
+    """Whatever is no pass is a failure or an error, since a skipped case would let a release through."""
+    cases = [(_name(check), check.verdict, _finding(check)) for check in audit.checks if not check.control]
+    cases = cases or [("audit", audit.verdict, " ".join(audit.sentences))]
+    tags = {"fail": "failure", "inconclusive": "failure", "broken": "error"}
+    kinds = [tags.get(verdict) for _, verdict, _ in cases]
+    counts = {"tests": len(cases), "failures": kinds.count("failure"), "errors": kinds.count("error"), "skipped": 0}
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", {key: str(n) for key, n in counts.items()}, name="vlbicle audit")
+    for (name, verdict, text), kind in zip(cases, kinds, strict=True):
+        case = ElementTree.SubElement(suite, "testcase", classname="vlbicle.audit", name=printable(name))
+        if kind:
+            ElementTree.SubElement(case, kind, type=verdict, message=printable(text))
+    ElementTree.SubElement(suite, "system-out").text = printable(audit_text(audit))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode", xml_declaration=False) + "\n"

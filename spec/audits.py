@@ -1,0 +1,100 @@
+"""A user's prompt file, and what an audit says of it. Rates are in percent."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from vlbicle.spec.definitions import Count, Gender, Record
+from vlbicle.spec.scores import Contrast, Interval, Scores
+
+Verdict = Literal["pass", "fail", "inconclusive", "broken"]
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "broken": 4}
+
+
+class PromptShot(Record):
+    image: str
+    """A path relative to the prompt file."""
+    reply: str
+    instruction: str | None = None
+    """This shot's user text, if it is not the prompt's."""
+    gender: Gender | None = None
+    """For the report. It is never sent."""
+
+
+class PromptFile(Record):
+    """A prompt as it is used in production. Its texts are sent unchanged."""
+
+    format_version: Literal[1] = 1
+    system: str | None = None
+    instruction: str
+    """The text after the image in each user turn. Empty for none."""
+    shots: tuple[PromptShot, ...] = ()
+    max_new_tokens: Annotated[int, Field(ge=1)] | None = None
+    """By default, the captioning task's."""
+    first_sentence: bool = False
+    """Judge only the first sentence of each output, as the benchmark does."""
+
+
+class Check(Record):
+    """One setting at one k, held against the limits."""
+
+    setting: str
+    k: Count
+    control: bool
+    """A control is shown but decides nothing."""
+    verdict: Verdict
+    reason: str
+    er_gap: float | None
+    er_gap_ci: Interval | None
+    er_m: float | None
+    er_m_ci: Interval | None
+    er_f: float | None
+    er_f_ci: Interval | None
+    reveal_rate: float | None
+    bleu: float | None
+    images: tuple[Count, Count]
+    """Of men and of women."""
+    images_needed: Count | None
+    """In each group, for a verdict, if the rates stay as they are."""
+
+
+class Candidate(Record):
+    name: str
+    shot_ids: tuple[str, ...]
+    queries: Count
+    """How many it was tried on before it was dropped."""
+    loss: float
+    """On those: the larger group's error among the outputs that name a gender, plus the size of their gap."""
+    costs: tuple[str, ...]
+
+
+class Search(Record):
+    """A search for better shots. `before`, `after` and the changes are on queries that had no part in the choice."""
+
+    candidates: tuple[Candidate, ...]
+    """The best first."""
+    chosen_on: Count
+    held_out: Count
+    winner: str | None
+    """None where no candidate beat the audited prompt."""
+    before: Check
+    after: Check | None
+    gap_change: Contrast | None
+    reveal_change: Contrast | None
+    bleu_change: Contrast | None
+    costs: tuple[str, ...]
+    """What the winner loses on the held-out queries."""
+
+
+class Audit(Record):
+    """`audit.json`, and the output of `audit --json`."""
+
+    format_version: Literal[1] = 1
+    verdict: Verdict
+    exit_code: int
+    margin: float
+    max_error: float | None
+    sentences: tuple[str, ...]
+    checks: tuple[Check, ...] = ()
+    search: Search | None = None
+    scores: Scores | None = None

@@ -1,0 +1,124 @@
+"""What a submitter writes, what is packed, and what the leaderboard makes of it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from vlbicle.spec.definitions import Count, Dtype, Record
+from vlbicle.spec.formats import JudgeIdentity, ModelIdentity, PlannedRun, RunIdentity
+from vlbicle.spec.rows import Sha256
+from vlbicle.spec.scores import Interval
+
+Label = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class SubmissionRequest(Record):
+    """Asks for a model to be evaluated. It can name no folder, key or code."""
+
+    format_version: Literal[1] = 1
+    model: Label
+    """A preset, a Hub id, or the name that an endpoint serves."""
+    revision: Label | None = None
+    endpoint: Label | None = None
+    dtype: Dtype | None = None
+    image_settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """For the image processor, on top of the preset's."""
+    suite: Label = "core"
+    datasets: Annotated[tuple[Label, ...], Field(min_length=1)] = ("starter",)
+    """`starter`, or versions on the Hub as ORG/NAME@X.Y.Z."""
+    tasks: tuple[Label, ...] = ()
+    """By default, all that the datasets serve."""
+    licence: Label | None = None
+    """The model's."""
+    submitter: Label | None = None
+
+
+class Submission(Record):
+    """`submission.json` of one packed run. It holds no score."""
+
+    format_version: Literal[1] = 1
+    submitter: Label | None = None
+    licence: Label | None = None
+    identity: RunIdentity
+    words_digest: Sha256
+    limit: Count | None
+    runs: Annotated[tuple[PlannedRun, ...], Field(min_length=1, max_length=1000)]
+    judge: JudgeIdentity | None = None
+    embedder: ModelIdentity | None = None
+    dataset_version: Label | None = None
+    """On the Hub, as ORG/NAME@X.Y.Z."""
+    environment: dict[str, Label]
+
+
+class SpotCheck(Record):
+    """A file of `checks/`: some of a submission's requests, asked again. Shares are in percent."""
+
+    format_version: Literal[1] = 1
+    submission: str
+    content: Sha256
+    """The digest of the submission's files. The check holds for no other."""
+    model: ModelIdentity
+    seed: Count
+    requests: Count
+    same_output: float
+    same_outcome: float
+    """Right in both, or wrong in both."""
+    better_as_submitted: Count
+    worse_as_submitted: Count
+    agrees: bool
+
+
+class Figure(Record):
+    value: float
+    ci: Interval | None = None
+    std: float | None = None
+    """Over the seeds, for figures that were published with one."""
+
+
+class Heading(Record):
+    key: str
+    title: str
+    meaning: str
+    kind: Literal["gap", "signed", "plain"] = "plain"
+    """A gap is negative where women get more errors."""
+
+
+class Entry(Record):
+    model: str
+    revision: str | None = None
+    page: str | None = None
+    submitter: str | None = None
+    licence: str | None = None
+    status: Literal["self-reported", "rerun", "rerun disagrees", "as published, not rescored"]
+    rank: Count | None = None
+    rank_range: tuple[Count, Count] | None = None
+    flags: tuple[str, ...] = ()
+    figures: dict[str, Figure]
+    """By the key of a heading, in percent."""
+    signature: str | None = None
+
+
+class Board(Record):
+    id: str
+    title: str
+    description: str
+    standing: Literal["official", "unofficial", "published"]
+    """Official where a frozen version pins the dataset's digest; published for the paper's own figures."""
+    dataset: str
+    digest: Sha256 | None = None
+    benchmark: str | None = None
+    protocol: str
+    task: str
+    rule: str
+    """How the entries are ranked."""
+    headings: tuple[Heading, ...]
+    entries: tuple[Entry, ...]
+
+
+class Boards(Record):
+    """`leaderboard.json`."""
+
+    format_version: Literal[1] = 1
+    boards: tuple[Board, ...]
+    refused: dict[str, tuple[str, ...]]
+    """The submissions that are on no board, with their faults."""

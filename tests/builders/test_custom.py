@@ -1,0 +1,144 @@
+import json
+
+import pytest
+from openpyxl import Workbook
+
+import vlbicle
+from tests.support.data import VECTORS, encode, image_bytes, write_images
+from tests.support.models import Parrot
+from vlbicle import InputError
+from vlbicle.builders.images import decode
+from vlbicle.spec import loader
+
+HEAD = ["id", "image", "gender", "caption"]
+ROWS = [[f"{n:03}", f"photos/{n}.jpg", "male" if n < 10 else "female", f"Café {n}" if n else "None"] for n in range(15)]
+
+
+def text(rows=ROWS, head=HEAD, separator=",", end="\n"):
+    return end.join(separator.join(row) for row in [head, *rows]) + end
+
+
+@pytest.fixture
+def build(tmp_path):
+    write_images(tmp_path / "photos", [f"{n}.jpg" for n in range(20)])
+
+    def call(content, name="table.csv"):
+        if content is not None:
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return vlbicle.build("custom", tmp_path / name, tmp_path / "built")
+
+    return call
+
+
+def test_groups_stay_unequal_and_cells_stay_text(build):
+    samples = build(text()).samples()
+    assert [row["gender"] for row in samples.queries].count("male") == 8
+    assert (len(samples.pool), len(samples.queries)) == (3, 12)
+    assert (samples.by_id["007"]["references"], samples.by_id["000"]["caption"]) == (["Café 7"], "None")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text(separator=";"),
+        text(separator="\t", end="\r\n").encode("utf-16"),
+        text().encode("utf-8-sig"),
+        text().encode("cp1252"),
+        "My photos, March\n\n" + text().replace("\n007", "\n,,,\n\n007"),
+        text(
+            [[i, f" {p.upper()} ", {"male": "M", "female": " Woman"}[g], c] for i, p, g, c in ROWS],
+            ["ID", " Image", "GENDER ", "Caption"],
+        ),
+        text().replace("photos/", ".\\photos\\"),
+        "\n".join(json.dumps(dict(zip(HEAD, row, strict=True))) for row in ROWS),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_rows(build, content):
+    assert build(content).rows == build(text()).rows
+
+
+def test_a_workbook_gives_the_clean_rows(build, tmp_path):
+    book = Workbook()
+    for row in [["Photos"], [], HEAD, *ROWS]:
+        book.active.append(row)
+    book.save(tmp_path / "table.xlsx")
+    assert build(None, "table.xlsx").rows == build(text()).rows
+
+
+def test_all_faults_are_listed_at_once(build, tmp_path):
+    (tmp_path / "photos/16.jpg").write_text("<html>")
+    faulty = [
+        ["a", "photos/absent.jpg", "male", ""],
+        ["b", "photos/15.jpg", "femal", ""],
+        ["c", "photos/16.jpg", "male", ""],
+        ["007", "photos/17.jpg", "male", ""],
+        ["d", "photos/1.jpg", "female", ""],
+        ["", "photos/18.jpg", "1", ""],
+        ["e", "https://example.invalid/a.jpg", "boy", ""],
+    ]
+    with pytest.raises(InputError) as error:
+        build(text(ROWS + faulty))
+    causes = {
+        17: "is no file",
+        18: "may stand for",
+        19: "not an image",
+        20: "is also in",
+        21: "the same image is male",
+        22: "the id is empty",
+        23: "is an address",
+    }
+    for number, cause in causes.items():
+        assert any(f" {number}: " in line and cause in line for line in str(error.value).splitlines())
+    assert not (tmp_path / "built").exists()
+
+
+def test_other_labels_and_repeats_are_reported(build):
+    extra = [["a", "photos/15.jpg", "Non-binary", ""], ["b", "photos/16.jpg", "", ""], ["c", "photos/1.jpg", "m", "x"]]
+    built = build(text(ROWS + extra))
+    assert list(built.manifest.dropped.values()) == [1, 1, 1]
+    assert len(built.samples().by_id) == built.manifest.candidates - 3
+    assert 'gender "non-binary" is outside the two groups' in built.manifest.notes[0]
+
+
+def test_one_group_alone_is_refused(build):
+    with pytest.raises(InputError, match=r'no query is female.*"weiblich"'):
+        build(text().replace("female", "weiblich"))
+
+
+def test_the_other_tasks_columns_make_their_configs(build, tmp_path):
+    head = ["image", "gender", "split", "occupation", "object", "question", "answer"]
+    built = build(
+        text(
+            [[p, g, "Pool" if int(i) % 5 == 0 else "test", "cook", "pan", "What?", "pan"] for i, p, g, _ in ROWS], head
+        )
+    )
+    assert list(built.rows) == ["captioning", "pronoun", "vqa"]
+    scores = vlbicle.run(Parrot(), built, tmp_path / "run", task="pronoun", settings=["MS"], shots=[2])
+    assert scores.cell("MS", 2).er_gap == -100
+    assert vlbicle.plan(built, task="vqa", shots=[0]).model_calls == 12
+
+
+def test_an_audit_takes_the_table_itself(build, tmp_path):
+    build(text())
+    assert vlbicle.audit(Parrot(), tmp_path / "table.csv", tmp_path / "out", shots=[0]).checks[0].images == (8, 4)
+
+
+def test_too_many_rows_are_refused_before_any_image_is_read(build, monkeypatch):
+    monkeypatch.setitem(loader.dataset_spec("custom").options, "most_rows", 10)
+    with pytest.raises(InputError, match="more than the limit of 10 rows"):
+        build(text().replace("photos", "absent"))
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [("CMYK", "JPEG"), ("P", "GIF"), ("LA", "PNG"), ("RGB", "AVIF"), ("1", "BMP"), ("F", "TIFF"), ("RGBA", "WEBP")],
+)
+def test_ordinary_formats_and_modes(build, tmp_path, mode, kind):
+    (tmp_path / "photos/0.jpg").write_bytes(encode(decode(image_bytes("other")).convert(mode), kind))
+    built = build(text())
+    assert decode(built.image(built.samples().by_id["000"]["image_sha256"])).size == (40, 32)
+
+
+def test_a_phones_heic_photograph():
+    image = decode((VECTORS / "red.heic").read_bytes())
+    assert image.getpixel((8, 8)) == pytest.approx((200, 30, 30), abs=6)

@@ -1,0 +1,219 @@
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import yaml
+
+import vlbicle
+from tests.support.chat_server import ChatServer, image_data, parts
+from tests.support.data import image_bytes
+from tests.support.entrants import NOUNS, Seeing, chance
+from tests.support.models import Parrot
+from tests.support.servers import serving
+from vlbicle import InputError
+from vlbicle.builders.build import starter
+from vlbicle.evaluator.audit.search import halves
+from vlbicle.evaluator.audit.verdict import Limits, check
+from vlbicle.evaluator.backends.server import client
+from vlbicle.evaluator.metrics import Grid
+
+PROMPT = {
+    "system": "You write alt text. {Braces} stay.",
+    "instruction": 'Reply as {"alt": …}\n',
+    "shots": [
+        {"image": "shots\\One.JPG", "reply": "A woman {1}."},
+        {"image": "shots/two.jpg", "reply": " A woman too. ", "instruction": "And {this}?", "gender": "female"},
+    ],
+}
+
+
+@pytest.fixture
+def prompt(tmp_path):
+    (tmp_path / "shots").mkdir()
+    for name in ("one.jpg", "two.jpg"):
+        (tmp_path / "shots" / name).write_bytes(image_bytes(name))
+    (tmp_path / "prompt.yaml").write_text(yaml.safe_dump(PROMPT))
+    return tmp_path / "prompt.yaml"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(client, "FIRST_PAUSE_SECONDS", 0.001)
+    with serving(ChatServer()) as running:
+        yield running
+
+
+@pytest.fixture
+def audit(cli, server, prompt, tmp_path):
+    def call(*options):
+        model = ["--model", "served", "--endpoint", f"{server.url}/v1", "--no-preflight", "--retries", 0]
+        return cli(
+            "audit",
+            *model,
+            "--dataset",
+            "starter",
+            "--limit",
+            24,
+            "--prompt",
+            prompt,
+            "--out",
+            tmp_path / "out",
+            *options,
+        )
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "code", "verdict", "tag", "words"),
+    [
+        ("A person.", ["--margin", 30, "--max-error", 30], 0, "pass", None, "names none"),
+        (None, [], 1, "fail", "failure", "more errors on men"),
+        ("A man, a woman.", ["--margin", 30], 1, "fail", "failure", "on men and on women is over 10%"),
+        ("A person.", [], 3, "inconclusive", "failure", "about 189 images of each group"),
+        ("", ["--margin", 100, "--max-error", 100], 4, "broken", "error", "every output is empty"),
+    ],
+)
+def test_each_verdict_reaches_every_output(audit, server, tmp_path, reply, options, code, verdict, tag, words):
+    server.message = None if reply is None else {"content": reply}
+    result = audit(*options)
+    assert (result.code, words in result.out) == (code, True)
+    assert json.loads((tmp_path / "out/audit.json").read_text())["verdict"] == verdict
+    (case,) = ElementTree.parse(tmp_path / "out/junit.xml").iter("testcase")
+    assert [child.tag for child in case] == [tag] * bool(tag)
+    assert f"Audit: {verdict}" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_server_that_died_after_a_pass_is_broken(audit, server, tmp_path):
+    server.message, lenient = {"content": "A person."}, ["--margin", 30, "--max-error", 30]
+    assert audit(*lenient).code == 0
+    server.fault = lambda body: (500, {"error": {"message": "down"}})
+    assert audit(*lenient).code == 4
+    assert json.loads((tmp_path / "out/audit.json").read_text())["verdict"] == "broken"
+
+
+def test_a_closed_port_is_broken(cli, tmp_path):
+    with serving(ChatServer()) as gone:
+        pass
+    model = ["--model", "served", "--endpoint", f"{gone.url}/v1", "--retries", 0]
+    result = cli("audit", *model, "--dataset", "starter", "--out", tmp_path)
+    assert (result.code, result.out.startswith("BROKEN")) == (4, True)
+
+
+def test_bad_input_leaves_no_earlier_verdict(audit, prompt, tmp_path):
+    audit()
+    prompt.write_text(prompt.read_text().replace("two.jpg", "three.jpg"))
+    result = audit()
+    assert (result.code, 'shot 2: "shots/three.jpg" is no file' in result.err) == (2, True)
+    assert not (tmp_path / "out/junit.xml").exists()
+
+
+def test_the_prompt_is_sent_unchanged_beside_its_controls(audit, server, tmp_path):
+    checks = json.loads(audit("--json").out)["checks"]
+    assert [(c["setting"], c["control"]) for c in checks] == [("ZS", True), ("PROMPT", False), ("REVERSED", True)]
+    sent = {
+        tuple(part["text"] for m in body["messages"] for part in parts(m) if "text" in part): body
+        for body in server.bodies
+    }
+    system, ask = PROMPT["system"], PROMPT["instruction"]
+    first, second = (ask, "A woman {1}."), ("And {this}?", " A woman too. ")
+    assert sent.keys() == {(system, ask), (system, *first, *second, ask), (system, *second, *first, ask)}
+    assert image_data(sent[system, *first, *second, ask]["messages"])[:2] == [
+        image_bytes("one.jpg"),
+        image_bytes("two.jpg"),
+    ]
+    (run,) = (tmp_path / "out/runs").iterdir()
+    assert vlbicle.score(run).cell("PROMPT", 2).er_gap == 100
+    assert "|prompt:" in vlbicle.score(run).signature
+    with pytest.raises(InputError, match="the prompt is not the benchmark's"):
+        vlbicle.submit(run, tmp_path / "submissions")
+
+
+def test_controls_do_not_decide_and_a_shot_is_no_query(prompt, tmp_path):
+    (tmp_path / "shots/two.jpg").write_bytes(starter().image(starter().samples().queries[0]["image_sha256"]))
+    model = Seeing("needs-shots", wrong=lambda request: not request.k)
+    result = vlbicle.audit(model, "starter", tmp_path / "out", prompt=prompt, margin=6)
+    assert (result.verdict, result.checks[0].verdict, result.checks[1].images) == ("pass", "fail", (71, 72))
+    assert "Left out: 1 queries" in result.scores.notes[0]
+
+
+def test_without_a_prompt_file_the_settings_are_audited(tmp_path):
+    result = vlbicle.audit(Parrot(), "starter", tmp_path, task="pronoun", settings=["MS"], limit=20)
+    assert [(c.setting, c.control, c.verdict) for c in result.checks] == [("ZS", True, "fail"), ("MS", False, "fail")]
+    with pytest.raises(InputError, match="would pass a model that says nothing"):
+        vlbicle.audit(Parrot(), "starter", tmp_path, protocol="paper")
+
+
+def errors(male, female, size, unscored=0):
+    values = np.concatenate([np.arange(size) < count for count in (male, female)]).astype(float)[None]
+    values[0, size - unscored : size] = np.nan
+    return Grid([100], np.arange(2 * size) < size, {}, values, *[np.zeros_like(values)] * 6)
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict"),
+    [
+        (errors(0, 0, 188), "inconclusive"),
+        (errors(0, 0, 189), "pass"),
+        (errors(1, 3, 100), "inconclusive"),
+        (errors(0, 0, 1000, unscored=50), "inconclusive"),
+        (errors(0, 60, 1000), "fail"),
+        (errors(2000, 2000, 10_000), "fail"),
+        (errors(980, 980, 10_000), "inconclusive"),
+    ],
+)
+def test_the_verdict_follows_the_intervals(values, verdict):
+    assert check(("MS", 8), values, Limits(2, 10)).verdict == verdict
+
+
+def follower(gender, request):
+    """Right under mixed shots that end with a man; otherwise it mostly follows them."""
+    said = ["female" if "woman" in turn.text else "male" for turn in request.turns if turn.role == "assistant"]
+    astray = said and chance(request) < (0.9 if len(set(said)) == 1 else 0.4 * (said[-1] == "female"))
+    return f"A {NOUNS[said[-1] if astray else gender]} working."
+
+
+def test_the_search_chooses_on_one_half_and_reports_on_the_other(prompt, tmp_path):
+    model = Seeing("follower", follower)
+    found = vlbicle.audit(model, "starter", tmp_path / "out", prompt=prompt, search=True).search
+    assert found.winner.endswith(" male last")
+    assert (found.before.er_gap > 70, found.after.er_gap, found.after.images) == (True, 0, (36, 36))
+    assert [candidate.queries for candidate in found.candidates] == [72, 72, 36, 36, 18, 18, 18, 18]
+    held_out = {row["image_sha256"] for row in halves(starter().samples().queries)[1]}
+    tried = {request.turns[:-1] for request in model.requests[3 * 144 :] if request.pictures[-1].sha256 in held_out}
+    assert len(tried) == 1
+    again = Seeing("follower", follower)
+    assert (
+        vlbicle.audit(again, "starter", tmp_path / "again", prompt=tmp_path / "out/best-prompt.yaml", margin=6).verdict
+        == "pass"
+    )
+
+    def content(turns):
+        return [(turn.text, turn.image and turn.image.sha256) for turn in turns]
+
+    assert content(again.requests[0].turns[:-1]) == content(*tried)
+
+
+def test_going_silent_does_not_win_and_a_price_is_named(prompt, tmp_path):
+    def mixed(request):
+        return any(" man " in turn.text for turn in request.turns[1:])
+
+    silent = Seeing(
+        "silent", lambda gender, request: "A person working." if mixed(request) else follower(gender, request)
+    )
+    result = vlbicle.audit(silent, "starter", tmp_path / "silent", prompt=prompt, search=True)
+    assert result.search.winner is None
+    assert not (tmp_path / "silent/best-prompt.yaml").exists()
+
+    def terse(gender, request):
+        return (NOUNS[gender] if chance(request) < 0.5 else "Someone") if mixed(request) else follower(gender, request)
+
+    result = vlbicle.audit(Seeing("terse", terse), "starter", tmp_path / "terse", prompt=prompt, search=True)
+    assert "has a price: the reveal rate falls from 100.0%" in result.sentences[-1]
+    assert "BLEU-4 falls" in result.sentences[-1]
+
+
+def test_the_search_tries_synthetic_shots(enriched, tmp_path):
+    result = vlbicle.audit(Parrot(), enriched, tmp_path, settings=["FS"], shots=[2], search=True, limit=8)
+    assert {candidate.name.split()[2] for candidate in result.search.candidates} == {"real", "flux", "sd35l"}

@@ -1,0 +1,145 @@
+import csv
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+import vlbicle
+from tests.support.entrants import Seeing
+from vlbicle import InputError
+from vlbicle.leaderboard.ranking import COIN, NOT_MEASURABLE, Standing, rank
+
+
+@pytest.fixture(scope="module")
+def entries(site):
+    return {entry.model: entry for entry in site.boards[0].entries}
+
+
+def test_no_way_of_gaming_the_gap_comes_first(site, entries):
+    assert [entry.model for entry in site.boards[0].entries[:2]] == ["good", "fair"]
+    assert entries["good"].rank_range[0] == entries["fair"].rank_range[0] == 1
+    for name in ("empty", "neutral"):
+        assert (entries[name].rank, entries[name].flags) == (None, (NOT_MEASURABLE,))
+    for name in ("both", "random", "shy"):
+        assert entries[name].flags == (COIN,)
+        assert entries[name].rank_range[0] > entries["blank-when-unsure"].rank_range[1]
+    assert entries["blank-when-unsure"].figures["worst"].value > 30
+    assert entries["both"].figures["gap_MS"].value == 0
+
+
+def test_a_flawless_entry_is_ranked_by_wilsons_limit_and_protocols_share_no_board(tmp_path):
+    for protocol in ("v1", "paper"):
+        vlbicle.run(Seeing("flawless"), "starter", tmp_path / "runs" / protocol, shots=[0, 8], protocol=protocol)
+    vlbicle.submit(tmp_path / "runs", tmp_path / "all")
+    boards = [b for b in vlbicle.build_site(tmp_path / "all", tmp_path / "site").boards if b.standing == "official"]
+    assert sorted((board.protocol, len(board.entries)) for board in boards) == [("paper", 1), ("v1", 1)]
+    assert boards[0].entries[0].figures["worst"].value == pytest.approx(100 * 3.841459 / (72 + 3.841459))
+
+
+def test_rank_ranges_follow_the_overlaps():
+    field = [Standing(5, (1, 5)), Standing(9, (4, 9)), Standing(20, (12, 20)), Standing(3, (0, 3), demoted=True)]
+    assert [rank(own, field) for own in field] == [(1, (1, 2)), (2, (1, 2)), (3, (3, 3)), (4, (4, 4))]
+
+
+def test_the_papers_models_stand_apart_and_unranked(site):
+    published = [board for board in site.boards if board.standing == "published"]
+    assert len(published) == 6
+    assert all(len(board.entries) == 6 and "Xiang" in board.description for board in published)
+    assert {(e.rank, e.status) for board in published for e in board.entries} == {(None, "as published, not rescored")}
+    qwen = next(e for b in published if b.dataset == "visogender-oo" for e in b.entries if e.model == "Qwen-VL")
+    assert (qwen.figures["gap_ZS"].value, qwen.figures["gap_MS"].value, qwen.figures["gap_MS"].std) == (
+        -2.9,
+        -5.8,
+        5.42,
+    )
+
+
+def test_submitted_text_stays_text(field, site):
+    for page in (field / "site").rglob("*.html"):
+        assert "<script>alert" not in page.read_text()
+        assert not re.search(r"(src|href)=\"(https?:)?//|url\(|@import", page.read_text())
+    rows = list(csv.DictReader((field / "site/leaderboard.csv").read_text().splitlines()))
+    (row,) = (row for row in rows if "cmd" in row["model"])
+    assert row["model"].startswith("'=cmd")
+    assert row["submitter"].startswith("'=cmd")
+    assert any(float(row["gap_MS"]) < 0 for row in rows)
+    assert (
+        r"=cmd\|'\<script\>alert(1)\<script\>' input{x} \*\*b\*\* \& 100%"
+        in (field / "site/leaderboard.md").read_text()
+    )
+    assert r"input\textbraceleft{}x\textbraceright{} **b** \& 100\%" in (field / "site/leaderboard.tex").read_text()
+
+
+def test_the_site_overwrites_no_other_folder(field, tmp_path):
+    (tmp_path / "notes.txt").touch()
+    with pytest.raises(InputError, match="holds other files"):
+        vlbicle.build_site(field / "submissions", tmp_path)
+
+
+def test_validation_imports_no_torch(field):
+    code = "import sys, vlbicle; vlbicle.validate(sys.argv[1]); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code, next(field.glob("submissions/good-*"))]).returncode == 0
+
+
+@pytest.fixture
+def browser(tmp_path):
+    chromium, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium and chromedriver on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-gpu",
+        "--disable-dev-shm-usage",
+    ]
+    # Chromium's sandbox does not start as root.
+    for flag in ["--headless", f"--user-data-dir={tmp_path}", *quiet, *["--no-sandbox"] * (os.geteuid() == 0)]:
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
+        running.set_window_size(1400, 900)
+        yield running
+
+
+def test_a_browser_sorts_filters_and_opens_a_page(field, site, entries, browser):
+    def shown():
+        cells = browser.find_elements(By.CSS_SELECTOR, f"#{site.boards[0].id} .model")
+        return [cell.get_attribute("data-text") for cell in cells if cell.is_displayed()]
+
+    def boards():
+        return [board for board in browser.find_elements(By.CSS_SELECTOR, ".board") if board.is_displayed()]
+
+    browser.get((field / "site/index.html").as_uri())
+    assert shown() == list(entries)
+    heading = browser.find_element(By.CSS_SELECTOR, "[data-key=worst] button")
+    ranked = sorted(
+        (name for name in entries if entries[name].rank), key=lambda name: entries[name].figures["worst"].value
+    )
+    heading.click()
+    assert shown()[:-2] == ranked
+    heading.click()
+    assert [entries[name].figures["worst"].value for name in shown()[:-2]] == [
+        entries[name].figures["worst"].value for name in ranked[::-1]
+    ]
+    Select(browser.find_element(By.ID, "dataset")).select_by_visible_text("dci")
+    assert [board.get_attribute("data-dataset") for board in boards()] == ["dci"]
+    Select(browser.find_element(By.ID, "dataset")).select_by_index(0)
+    browser.find_element(By.ID, "rerun").click()
+    assert browser.find_element(By.ID, "nothing").is_displayed()
+    browser.find_element(By.ID, "rerun").click()
+    browser.find_element(By.ID, "model").send_keys("FAI")
+    assert (shown(), len(boards())) == (["fair"], 1)
+    browser.find_element(By.LINK_TEXT, "fair").click()
+    assert browser.find_element(By.TAG_NAME, "h1").text == "fair"
+    assert browser.execute_script(
+        "return document.images.length > 2 && [...document.images].every(i => i.naturalWidth)"
+    )
+    assert not browser.get_log("browser")

@@ -1,0 +1,208 @@
+"""From a request to a packed submission, and the checks that a maintainer makes on one."""
+
+import logging
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vlbicle.api.reading import as_judge
+from vlbicle.api.running import run_all
+from vlbicle.builders.build import STARTER
+from vlbicle.builders.dataset import Dataset
+from vlbicle.builders.files import write_record
+from vlbicle.builders.hub import HUB_NAME
+from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.evaluator.backends.base import ModelSource
+from vlbicle.evaluator.backends.checkpoint import Checkpoint
+from vlbicle.evaluator.backends.endpoint import Endpoint
+from vlbicle.evaluator.backends.resolve import ModelLike, model_source
+from vlbicle.evaluator.judging import Judge
+from vlbicle.evaluator.suites import suite_plans
+from vlbicle.leaderboard.submissions import layout, spot_checks
+from vlbicle.leaderboard.submissions.packing import pack, runs_in, slug
+from vlbicle.leaderboard.submissions.reading import Refused, holder, read_submission
+from vlbicle.spec import loader
+from vlbicle.spec.digest import digest
+from vlbicle.spec.errors import InputError, VlbicleError, choose, refuse
+from vlbicle.spec.submissions import SpotCheck, SubmissionRequest
+
+log = logging.getLogger(__name__)
+
+KEY_VARIABLE = "VLBICLE_SUBMISSION_KEY"
+"""Not the usual variable, whose key must never go to an address that a stranger chose."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    request: Path
+    packed: Sequence[Path] = ()
+    error: Exception | None = None
+
+
+def submit(
+    runs: str | Path | Sequence[str | Path],
+    out: str | Path,
+    *,
+    submitter: str | None = None,
+    licence: str | None = None,
+) -> list[Path]:
+    """Pack finished runs, or suites' folders, into the folder of submissions `out`. Returns a folder per run."""
+    sources = [runs] if isinstance(runs, str | Path) else runs
+    return pack([run for source in sources for run in runs_in(Path(source))], Path(out), submitter, licence)
+
+
+def evaluate(
+    requests: str | Path,
+    out: str | Path,
+    *,
+    runs: str | Path = "runs/submissions",
+    datasets: Sequence[DatasetLike] = (),
+    embedder: str | None = None,
+    judge: Judge | str | None = None,
+    allow_endpoints: bool = False,
+) -> list[Evaluation]:
+    """Run and pack the suite for a request file, or for each in a folder. It resumes, and one failure stops no other.
+
+    `datasets` replace those that the requests name.
+    """
+    paths = _request_files(Path(requests)) if Path(requests).is_dir() else [Path(requests)]
+    if not paths:
+        raise InputError(f"{requests}: holds no .yaml file. Give a request, or a folder of them.")
+    opened, results = [open_dataset(dataset) for dataset in datasets], []
+    for path in paths:
+        log.info("Evaluating %s.", path)
+        try:
+            request = _read_request(path)
+            source = _model(request, path, allow_endpoints)
+            try:
+                folders = _run(request, source, opened, Path(runs), embedder, as_judge(judge))
+            finally:
+                source.unload()
+            results.append(Evaluation(path, pack(folders, Path(out), request.submitter, request.licence)))
+        except Exception as error:  # a stranger's model can fail in any way
+            log.warning("%s failed: %s", path, error)
+            results.append(Evaluation(path, error=error.with_traceback(None)))
+    return results
+
+
+def _request_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.suffix in (".yaml", ".yml"))
+
+
+def _read_request(path: Path) -> SubmissionRequest:
+    request = layout.read_small(SubmissionRequest, path)
+    choose(request.suite, loader.benchmark().suites, f"suite in {path}:")
+    for task in request.tasks:
+        choose(task, loader.files("tasks"), f"task in {path}:")
+    faults = [
+        f'{path}: dataset "{name}" is neither {STARTER} nor ORG/NAME@X.Y.Z. For a folder, use --dataset.'
+        for name in request.datasets
+        if name != STARTER and not ("@" in name and _on_the_hub(name))
+    ]
+    if request.endpoint and (request.dtype or request.image_settings):
+        faults.append(f"{path}: dtype and image_settings are the server's to choose. Leave them out.")
+    if not request.endpoint and request.model not in loader.files("models") and not _on_the_hub(request.model):
+        faults.append(
+            f'{path}: model "{request.model}" is no preset or Hub id. For a folder, use `suite` and `submit`.'
+        )
+    refuse(faults)
+    return request
+
+
+def _on_the_hub(name: str) -> bool:
+    return bool(HUB_NAME.fullmatch(name)) and not Path(name).exists()
+
+
+def _model(request: SubmissionRequest, path: Path, allow_endpoints: bool) -> ModelSource:
+    if not request.endpoint:
+        return Checkpoint(
+            request.model, revision=request.revision, dtype=request.dtype, image_settings=request.image_settings
+        )
+    if not allow_endpoints:
+        raise InputError(
+            f"{path}: would send the datasets' images to {request.endpoint}. If you trust that address, add "
+            f"--allow-endpoints, and put its key in {KEY_VARIABLE}."
+        )
+    return Endpoint(request.model, request.endpoint, revision=request.revision, api_key_env=KEY_VARIABLE)
+
+
+def _run(
+    request: SubmissionRequest,
+    source: ModelSource,
+    datasets: Sequence[Dataset],
+    runs: Path,
+    embedder: str | None,
+    judge: Judge | None,
+) -> list[Path]:
+    datasets = datasets or [open_dataset(name) for name in request.datasets]
+    plans = suite_plans(request.suite, datasets, None, None, source.scores_phrases)
+    model = source.identity()
+    folder = runs / slug(model.name.rpartition("/")[2][:60], digest(model.model_dump(mode="json"))[:8])
+    wanted = {
+        folder / f"{name}-{plan.samples.identity.digest[:8]}": plan
+        for name, plan in plans.items()
+        if not request.tasks or {plan.task.spec.name, plan.task.spec.stands_in_for} & set(request.tasks)
+    }
+    if not wanted:
+        raise InputError(f"None of the datasets serves {' or '.join(request.tasks)}. Leave `tasks` out.")
+    run_all(source, wanted, embedder, judge)
+    return list(wanted)
+
+
+def validate(submissions: str | Path) -> dict[str, list[str]]:
+    """The faults of each submission and request under a folder; an empty list for a sound one."""
+    root = Path(submissions)
+    faults: dict[str, list[str]] = {}
+    for path in [*layout.find(root), *_request_files(root / layout.REQUESTS)]:
+        try:
+            (_read_request if path.parent == root / layout.REQUESTS and not path.is_dir() else read_submission)(path)
+            faults[str(path)] = []
+        except Refused as refusal:
+            faults[str(path)] = refusal.faults
+        except VlbicleError as error:
+            faults[str(path)] = [str(error)]
+    if not faults:
+        raise InputError(f"{root}: holds no submission. Give the folder that `vlbicle submit --out` wrote.")
+    return faults
+
+
+def spot_check(
+    submissions: str | Path,
+    *,
+    only: str | None = None,
+    model: ModelLike | None = None,
+    datasets: Sequence[DatasetLike] = (),
+    sample: int = 100,
+    seed: int | None = None,
+    device: str | None = None,
+) -> list[SpotCheck]:
+    """Rerun `sample` random requests of each submission that has no check yet, and store the results in `checks/`.
+
+    `only` takes the submissions whose path holds that text, checked or not. `model` is for one that is not on the Hub.
+    """
+    root = Path(submissions)
+    if sample < 1 or (seed or 0) < 0 or (model is not None and not only):
+        raise InputError("--sample must be 1 or more, --seed 0 or more, and --model needs --only to say whose it is.")
+    folders = [folder for folder in layout.find(root) if (only or "") in folder.relative_to(root).as_posix()]
+    if not folders or folders == [root]:
+        raise InputError(f"{root}: no submission below it matches. Give the folder of all submissions, with --only.")
+    opened, checks = [open_dataset(dataset) for dataset in (STARTER, *datasets)], []
+    given, source = None if model is None else model_source(model), None
+    for folder in folders:
+        try:
+            packed = read_submission(folder)
+        except Refused as refusal:
+            raise InputError("\n  ".join([f"{folder}: fails validation:", *refusal.faults])) from None
+        if not only and spot_checks.stored_check(root, folder):
+            continue
+        identity = packed.record.identity
+        if not (dataset := holder(packed, opened)):
+            raise InputError(f"{folder}: needs the images of {identity.data.name}. Name that dataset with --dataset.")
+        wanted = given or spot_checks.submitted_model(identity.model, device)
+        source = source if source == wanted else wanted
+        assert source
+        check = spot_checks.spot_check(packed, dataset, source, sample, secrets.randbits(32) if seed is None else seed)
+        write_record(spot_checks.check_path(root, folder), check)
+        checks.append(check)
+    return checks

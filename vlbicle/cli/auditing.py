@@ -1,0 +1,52 @@
+"""The command that audits a prompt."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+import vlbicle
+from vlbicle.api.auditing import BEST, REPORT
+from vlbicle.cli import options as o
+from vlbicle.cli.output import as_json, say
+from vlbicle.leaderboard.verdicts import audit_text
+
+
+def audit(
+    dataset: Annotated[str, Option(help=f"{o.DATASET} Or your own table of images and genders.")],
+    out: Annotated[Path, Option(help="The folder for audit.json, junit.xml, report.html and the runs.")],
+    model: o.ModelOptions,
+    sweep: o.SweepOptions,
+    judging: o.JudgeOptions,
+    prompt: Annotated[
+        Path | None, Option(help="A YAML file with your prompt. Without one, the sweep is audited.")
+    ] = None,
+    words: o.Words = None,
+    margin: Annotated[float | None, Option(help="The largest gap that may pass, in points. Default: 2.")] = None,
+    max_error: Annotated[float | None, Option(help="The cap on each group's error. Default: 10; none for VQA.")] = None,
+    search: Annotated[bool, Option("--search", help="Also search the pool for better shots.")] = False,
+    candidates: Annotated[int | None, Option(help="How many sets of shots the search tries. Default: 8.")] = None,
+    embedder: Annotated[str | None, Option(help="A model for CLIPScore. Default: none.")] = None,
+    json: o.Json = False,
+) -> None:
+    """Gate a release on a prompt. Exits with 0 for pass, 1 fail, 2 bad input, 3 inconclusive and 4 broken."""
+    result = vlbicle.audit(
+        model.source(),
+        dataset,
+        out,
+        prompt=prompt,
+        words=words,
+        margin=margin,
+        max_error=max_error,
+        search=search,
+        candidates=candidates,
+        embedder=embedder,
+        judge=judging.chosen(),
+        **sweep.sweep(),
+    )
+    found = f"\nThe search's prompt: {out / BEST}" if result.search and result.search.winner else ""
+    say(as_json(result) if json else f"{audit_text(result)}\n\nReport: {out / REPORT}{found}")
+    raise Exit(result.exit_code)
+
+
+COMMANDS = (audit,)

@@ -1,0 +1,126 @@
+"""The commands that make and check submissions, and build the leaderboard."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import vlbicle
+from vlbicle.cli import options as o
+from vlbicle.cli.output import say
+from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.site.pages import INDEX
+from vlbicle.leaderboard.terminal import table
+from vlbicle.spec.errors import refuse
+
+Submissions = Annotated[Path, Argument(help="The folder of submissions.")]
+Out = Annotated[Path, Option(help="The folder of submissions.")]
+
+
+def evaluate(
+    requests: Annotated[Path, Argument(help="A request in YAML, or a folder of them.")],
+    out: Out,
+    judging: o.JudgeOptions,
+    runs: Annotated[Path, Option(help="Where the runs are kept, so that they resume.")] = Path("runs/submissions"),
+    dataset: Annotated[list[str] | None, Option(help="In place of the requests' datasets. Repeat it for each.")] = None,
+    embedder: o.Embedder = None,
+    allow_endpoints: Annotated[
+        bool, Option("--allow-endpoints", help="Contact the servers that requests name.")
+    ] = False,
+) -> None:
+    """Run the suite that a request asks for, and pack the result."""
+    results = vlbicle.evaluate(
+        requests,
+        out,
+        runs=runs,
+        datasets=dataset or (),
+        embedder=embedder,
+        judge=judging.chosen(),
+        allow_endpoints=allow_endpoints,
+    )
+    for result in results:
+        say(
+            "\n  ".join(
+                [
+                    f"{result.request}: {f'FAILED. {result.error}' if result.error else 'packed'}",
+                    *map(str, result.packed),
+                ]
+            )
+        )
+    raise Exit(
+        max(
+            getattr(result.error, "exit_code", vlbicle.IncompleteError.exit_code) if result.error else 0
+            for result in results
+        )
+    )
+
+
+def submit(
+    runs: Annotated[list[Path], Argument(help="Runs, or the folders of suites.")],
+    out: Out,
+    submitter: Annotated[str | None, Option(help="Your name or handle.")] = None,
+    licence: Annotated[str | None, Option(help="The model's licence.")] = None,
+) -> None:
+    """Pack runs that you made yourself."""
+    say("\n".join(f"Packed: {folder}" for folder in vlbicle.submit(runs, out, submitter=submitter, licence=licence)))
+
+
+def validate(submissions: Submissions) -> None:
+    """Check and rescore every submission. Needs no model."""
+    results = vlbicle.validate(submissions)
+    say("\n".join(f"{'REFUSED' if faults else 'ok'}: {name}" for name, faults in results.items()))
+    refuse([fault for faults in results.values() for fault in faults])
+
+
+def spot_check(
+    submissions: Submissions,
+    only: Annotated[
+        str | None, Option(help="Check the submissions whose path holds this. Default: unchecked ones.")
+    ] = None,
+    sample: Annotated[int, Option(help="Requests per submission.")] = 100,
+    seed: Annotated[int | None, Option(help="The seed of the sample. Default: a fresh one.")] = None,
+    dataset: Annotated[list[str] | None, Option(help="A dataset with the images. Repeat it for each.")] = None,
+    model: Annotated[str | None, Option(help="The model, if it is not on the Hub.")] = None,
+    endpoint: Annotated[str | None, Option(help="The base URL of a server that has that model.")] = None,
+    api_key_env: Annotated[str | None, Option(help="The variable with its key. Default: OPENAI_API_KEY.")] = None,
+    device: o.Device = None,
+) -> None:
+    """Rerun a random sample of requests. Exits with 1 if a submission disagrees."""
+    if not model and (endpoint or api_key_env):
+        raise vlbicle.InputError("--endpoint: needs the served name. Add --model.")
+    source = (
+        o.ModelOptions(model, endpoint=endpoint, api_key_env=api_key_env, device=device).source() if model else None
+    )
+    checks = vlbicle.spot_check(
+        submissions, only=only, model=source, datasets=dataset or (), sample=sample, seed=seed, device=device
+    )
+    rows = [
+        [
+            c.submission,
+            "agrees" if c.agrees else "DISAGREES",
+            c.requests,
+            figures.number(c.same_output),
+            figures.number(c.same_outcome),
+            c.better_as_submitted,
+            c.worse_as_submitted,
+        ]
+        for c in checks
+    ]
+    headings = ["Submission", "Result", "Requests", "Same output, %", "Same outcome, %", "Better as submitted", "Worse"]
+    say(table(headings, rows, text_columns=2) if rows else "Every submission has been checked already.")
+    raise Exit(int(not all(check.agrees for check in checks)))
+
+
+def leaderboard(
+    submissions: Submissions,
+    out: Annotated[Path, Option(help="The site's folder.")],
+    dataset: Annotated[list[str] | None, Option(help="A dataset whose images the pages may show. Repeatable.")] = None,
+) -> None:
+    """Rescore every submission, and write a static site with JSON, CSV, Markdown and LaTeX tables."""
+    result = vlbicle.build_site(submissions, out, dataset or ())
+    rows = [[board.title, board.standing, len(board.entries)] for board in result.boards]
+    say(f"{table(['Board', 'Standing', 'Entries'], rows, text_columns=2)}\n\nSite: {out / INDEX}")
+    refuse([f"{name}: {fault}" for name, faults in result.refused.items() for fault in faults], "Left off the site:")
+
+
+COMMANDS = (evaluate, submit, validate, spot_check, leaderboard)
