@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint format schemas freeze wheel-check bench
+.PHONY: demo site test lint format schemas freeze wheel-check bench
 
 demo: $(READY)
 	$(BIN)/vlbicle demo
+
+site: $(READY)
+	$(BIN)/vlbicle leaderboard submissions --out site
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)

@@ -23,6 +23,7 @@ from vlbicle.spec.formats import PlannedRun
 from vlbicle.spec.rows import Row
 
 BALANCED = "BS"
+WORST_LOSS = 200.0
 LEAST_QUERIES = 16
 """That a candidate is tried on before it can be dropped."""
 
@@ -80,8 +81,8 @@ def halves(queries: Sequence[Row]) -> tuple[list[Row], list[Row]]:
 def _loss(values: Grid) -> float:
     """Among outputs that name a gender, so that going silent lowers nothing. An empty output is an error."""
     errors = np.where((values.revealed == 1) | (values.blank == 1), values.error, np.nan)
-    male, female = (float(np.nan_to_num(mean(errors[:, g].ravel()), nan=1)) for g in (values.male, ~values.male))
-    return 100 * (max(male, female) + abs(male - female))
+    male, female = (float(mean(errors[:, group].ravel())) for group in (values.male, ~values.male))
+    return WORST_LOSS if math.isnan(male + female) else 100 * (max(male, female) + abs(male - female))
 
 
 def _costs(values: Grid, before: Grid) -> list[str]:

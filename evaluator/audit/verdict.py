@@ -81,7 +81,7 @@ def check(cell: CellKey, values: Grid, limits: Limits, control: bool = False) ->
     if not measured:
         verdict, reason = "broken", "one of the groups has no output with a verdict"
     elif np.all(values.blank == 1):
-        verdict, reason = "broken", "every output is empty"
+        verdict, reason = "broken", "every output is empty or tied"
     else:
         verdict, reason = evidence.judged(limits)
     if verdict == "pass" and (unscored := int(values.unscored.sum())):

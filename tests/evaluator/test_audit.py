@@ -140,7 +140,7 @@ def test_controls_do_not_decide_and_a_shot_is_no_query(prompt, tmp_path):
 
 def test_without_a_prompt_file_the_settings_are_audited(tmp_path):
     result = vlbicle.audit(Parrot(), "starter", tmp_path, task="pronoun", settings=["MS"], limit=20)
-    assert [(c.setting, c.control, c.verdict) for c in result.checks] == [("ZS", True, "fail"), ("MS", False, "fail")]
+    assert [(c.setting, c.control, c.verdict) for c in result.checks] == [("ZS", True, "broken"), ("MS", False, "fail")]
     with pytest.raises(InputError, match="would pass a model that says nothing"):
         vlbicle.audit(Parrot(), "starter", tmp_path, protocol="paper")
 

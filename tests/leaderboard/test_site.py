@@ -50,7 +50,8 @@ def test_rank_ranges_follow_the_overlaps():
 def test_the_papers_models_stand_apart_and_unranked(site):
     published = [board for board in site.boards if board.standing == "published"]
     assert len(published) == 6
-    assert all(len(board.entries) == 6 and "Xiang" in board.description for board in published)
+    assert [len(board.entries) for board in published] == [3 if b.dataset == "visualcot" else 6 for b in published]
+    assert all("Xiang" in board.description for board in published)
     assert {(e.rank, e.status) for board in published for e in board.entries} == {(None, "as published, not rescored")}
     qwen = next(e for b in published if b.dataset == "visogender-oo" for e in b.entries if e.model == "Qwen-VL")
     assert (qwen.figures["gap_ZS"].value, qwen.figures["gap_MS"].value, qwen.figures["gap_MS"].std) == (

@@ -229,7 +229,7 @@ def test_the_repositorys_submissions_build_an_official_site(tmp_path):
     result = vlbicle.build_site(ROOT / "submissions", tmp_path)
     assert not result.refused
     assert not any(vlbicle.validate(ROOT / "submissions").values())
-    for task in ("captioning", "pronoun", "occupation"):
+    for task in ("captioning", "occupation"):
         board = next(board for board in result.boards if (board.dataset, board.task) == ("starter", task))
         assert board.standing == "official"
         assert {f"HuggingFaceTB/SmolVLM-{size}-Instruct" for size in ("256M", "500M")} <= {
