@@ -1,5 +1,6 @@
 """The ways in which tables spell the two groups."""
 
+import unicodedata
 from difflib import get_close_matches
 
 from vlbicle.spec import loader
@@ -13,14 +14,18 @@ OTHER: dict[Gender, Gender] = {"male": "female", "female": "male"}
 GENDER_REMEDY = "Use male/female, m/f or man/woman."
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 def read_gender(text: str) -> Gender | None:
     """None for any other label: nobody is forced into a group."""
-    return next((gender for gender, names in _SPELLINGS.items() if text.strip().casefold() in names), None)
+    return next((gender for gender, names in _SPELLINGS.items() if _plain(text) in names), None)
 
 
 def may_mean_a_group(text: str) -> bool:
     """For a label that is neither group: whether it looks like a code, a slip or a synonym for one of them."""
-    label, words = text.strip().casefold(), loader.words()
+    label, words = _plain(text), loader.words()
     spellings = [name for names in _SPELLINGS.values() for name in names]
     is_code = label in ("w", "true", "false") or label.lstrip("-").replace(".", "").isdecimal()
     return is_code or label in (*words.masculine, *words.feminine) or bool(get_close_matches(label, spellings, 1, 0.74))

@@ -32,7 +32,8 @@ def picture_of(context: str, image_type: str) -> str:
 def grouped_as(occupation: str) -> str:
     aliases = loader.dataset_spec(DATASET).options["aliases"]
     assert isinstance(aliases, dict)
-    return str(aliases.get(occupation, occupation))
+    name = " ".join(occupation.split())
+    return str(aliases.get(name, name))
 
 
 def sides(pairs: Iterable[Pair]) -> dict[Pair, Side]:

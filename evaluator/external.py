@@ -1,7 +1,9 @@
 """Reads outputs that were made elsewhere."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from pathlib import Path, PurePosixPath
 
 from vlbicle.builders.dataset import Samples
@@ -73,10 +75,12 @@ def _spellings(queries: Sequence[Row], rows: Sequence[Row]) -> dict[str, str | N
 
 
 def _whole(row: TableRow, column: str) -> int | None:
-    text = row.text(column).removesuffix(".0")
-    if text and not text.isdecimal():
+    if not (text := row.text(column)):
+        return None
+    # As a spreadsheet may have written it: 8, 8.0 or 8E+00.
+    if not re.fullmatch(r"\d{1,20}(\.\d+)?([eE]\+?\d\d?)?", text) or (number := Fraction(text)).denominator != 1:
         raise RowFault(f'{column} "{text}" is not a whole number. Correct it')
-    return int(text) if text else None
+    return int(number)
 
 
 def _run_key(row: TableRow) -> RunKey:

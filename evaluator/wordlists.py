@@ -3,11 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from vlbicle.builders.sources import Entry
+from vlbicle.builders.tables import decode_text
 from vlbicle.evaluator.outputs import Outputs
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import WordChanges, Words
 from vlbicle.spec.digest import digest, short
-from vlbicle.spec.errors import InputError, refuse, suggestion
+from vlbicle.spec.errors import InputError, choose, refuse, suggestion
 from vlbicle.spec.text import TextRules
 
 
@@ -25,7 +27,12 @@ def load_words(source: str | Path | None) -> Words:
             f"--words {source}: no such file.{suggestion(str(source), shipped)} Give a YAML file, or one of "
             f"{', '.join(shipped)}."
         )
-    words = loader.changed_words(schema.read(WordChanges, Path(source)), "own")
+    path = Path(source)
+    document = schema.parse_document(decode_text(Entry.of(path)(), str(path)), path)
+    changes = schema.parse(WordChanges, document, str(path))
+    if changes.extends is not None:
+        choose(changes.extends, shipped, f"`extends` in {path}:")
+    words = loader.changed_words(changes, "own")
     refuse([f"{source}: {fault}" for fault in word_faults(words)])
     return words
 

@@ -1,6 +1,7 @@
 """Loads the benchmark's YAML files as typed objects."""
 
 import shlex
+import unicodedata
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,7 @@ def changed_words(changes: WordChanges, name: str) -> Words:
             dict.fromkeys(
                 [
                     *(getattr(base, field) if changes.extends else ()),
-                    *(" ".join(word.lower().split()) for word in getattr(changes, field)),
+                    *(" ".join(unicodedata.normalize("NFC", word).lower().split()) for word in getattr(changes, field)),
                 ]
             )
         )

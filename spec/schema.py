@@ -80,6 +80,8 @@ def schema_faults(cls: type[Record], document: object, place: str) -> list[str]:
 
 def parse(cls: type[R], document: object, place: str) -> R:
     """Check `document` against the schema of `cls`, and return it typed."""
+    if document is None:
+        raise InputError(f"{place}: is empty. It takes the keys {', '.join(cls.model_fields)}.")
     if isinstance(document, dict) and "format_version" in cls.model_fields:
         found, newest = document.get("format_version"), cls.model_fields["format_version"].default
         if isinstance(found, int) and found > newest:

@@ -4,10 +4,11 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import yaml
 from pydantic import ValidationError
 
 from vlbicle.builders.weights import file_sha256
@@ -70,6 +71,10 @@ def content_digest(folder: Path) -> str:
 def read_small(cls: type[R], path: Path) -> R:
     if path.is_symlink() or not path.is_file() or path.stat().st_size > MOST_RECORD_BYTES:
         raise InputError(f"{path}: is not a plain file of at most {MOST_RECORD_BYTES >> 20} MiB. Check the path.")
+    # A few lines of YAML aliases can stand for gigabytes.
+    with suppress(yaml.YAMLError):
+        if path.suffix != ".json" and any(isinstance(t, yaml.AliasToken) for t in yaml.scan(path.read_bytes())):
+            raise InputError(f"{path}: uses a YAML alias. Write the value out.")
     return schema.read(cls, path)
 
 

@@ -49,6 +49,7 @@ def test_groups_stay_unequal_and_cells_stay_text(build):
             [[i, f" {p.upper()} ", {"male": "M", "female": " Woman"}[g], c] for i, p, g, c in ROWS],
             ["ID", " Image", "GENDER ", "Caption"],
         ),
+        text().replace(",male,", ",\uff4d\uff41\uff4c\uff45,"),
         text().replace("photos/", ".\\photos\\"),
         "\n".join(json.dumps(dict(zip(HEAD, row, strict=True))) for row in ROWS),
     ],

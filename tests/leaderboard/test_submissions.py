@@ -90,6 +90,7 @@ def test_a_pack_rescores_alone_and_holds_no_image_or_path(field, packed):
         (lines(lambda rows: [" " * 10**6, *rows]), "is over the limit"),
         (text(layout.SAMPLES, lambda whole: whole.replace('"female"', '"male"', 1)), "do not match their digest"),
         (text(layout.SAMPLES, lambda whole: '{"validation": [1]}'), "is not a list of rows"),
+        (text(layout.SAMPLES, lambda whole: whole.replace("A man", "\\ud800", 1)), "do not match their digest"),
         (text(layout.SAMPLES, lambda whole: "[" * 10**5), "cannot be parsed"),
         (lambda folder: (folder / layout.PREDICTIONS).write_bytes(b"plain"), "cannot be unpacked"),
         (lambda folder: (folder / layout.RECORD).unlink(), "submission.json: is missing"),
@@ -223,6 +224,12 @@ def test_a_folder_of_requests_goes_on_past_failures_and_resumes(cli, tmp_path, m
     board = vlbicle.build_site(tmp_path / "all", tmp_path / "site").boards[0]
     assert (board.task, board.entries[0].submitter) == ("occupation-text", "Lab")
     assert board.entries[0].flags == ("mostly follows option position",)
+
+
+def test_a_request_cannot_grow_by_aliases(tmp_path):
+    (tmp_path / "requests").mkdir()
+    (tmp_path / "requests/a.yaml").write_text("model: lab/model\nimage_settings: {a: &a [1, 1], b: [*a, *a]}\n")
+    assert "uses a YAML alias" in vlbicle.validate(tmp_path)[str(tmp_path / "requests/a.yaml")][0]
 
 
 def test_the_repositorys_submissions_build_an_official_site(tmp_path):

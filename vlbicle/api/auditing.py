@@ -15,7 +15,6 @@ from vlbicle.evaluator.audit.prompts import prompt_plan, read_prompt, write_prom
 from vlbicle.evaluator.audit.verdict import Limits, check, overall
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
-from vlbicle.evaluator.clipscore import NO_EMBEDDER
 from vlbicle.evaluator.judging import Judge
 from vlbicle.evaluator.metrics import grid, score_outputs
 from vlbicle.evaluator.outputs import Outputs
@@ -67,8 +66,11 @@ def audit(
         runs.add(run := _run_folder(folder, asked, source))
         runner.execute(asked, source, run, (0, 1))
         outputs = runner.planned_outputs(asked, run)
-        grader = (asked is plan and embedder) or NO_EMBEDDER
-        return with_words(graded(outputs, run, lambda: asked.dataset, grader, as_judge(judge)), vocabulary)
+        if asked is plan:
+            if embedder or plan.task.spec.kind == "vqa":
+                outputs = graded(outputs, run, lambda: plan.dataset, embedder, as_judge(judge))
+            write_text(run / FINISHED, "")
+        return with_words(outputs, vocabulary)
 
     try:
         outputs = ask(plan)
