@@ -44,7 +44,7 @@ def captions_float32(dataset: Path) -> Iterator[str]:
 
 def scaling(dataset: Path) -> Iterator[str]:
     few, many = (
-        measure(workers.tuned, dataset=str(dataset), dtype="float32", sweep={**SWEEP, "limit": n}) for n in (16, 160)
+        measure(workers.tuned, dataset=str(dataset), dtype="bfloat16", sweep={**SWEEP, "limit": n}) for n in (16, 160)
     )
     yield f"16 queries: {few.seconds:.0f} s, {few.gigabytes:.2f} GB"
     yield f"160 queries: {many.seconds:.0f} s, {many.gigabytes:.2f} GB"

@@ -11,7 +11,7 @@ import vlbicle
 from tests.support.data import coco_source, image_bytes, predictions, snapshot
 from tests.support.models import Parrot, Saying, start
 from vlbicle import IncompleteError, InputError
-from vlbicle.evaluator import plan
+from vlbicle.evaluator import sweeps
 from vlbicle.spec import loader, schema
 from vlbicle.spec.formats import Prediction, RunRecord
 
@@ -67,11 +67,11 @@ def test_a_run_scores_without_its_dataset(cocobias, tmp_path):
 )
 def test_nothing_stale_is_reused(tmp_path, monkeypatch, change, message):
     run(tmp_path)
-    before, draw, specs = snapshot(tmp_path), plan.draw_shots, loader.task_spec
+    before, draw, specs = snapshot(tmp_path), sweeps.draw_shots, loader.task_spec
     if change == "instruction":
         monkeypatch.setattr(loader, "task_spec", lambda name: specs(name).model_copy(update={"user": "Describe."}))
     if change == "shot order":
-        monkeypatch.setattr(plan, "draw_shots", lambda *args: draw(*args)[::-1])
+        monkeypatch.setattr(sweeps, "draw_shots", lambda *args: draw(*args)[::-1])
     with pytest.raises(InputError, match=message):
         run(tmp_path, **change if isinstance(change, dict) else {})
     assert snapshot(tmp_path) == before

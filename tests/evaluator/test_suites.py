@@ -27,13 +27,14 @@ def test_the_full_suite_has_every_cell_of_the_paper(enriched, dci, visogender_oo
 
 def test_the_core_suite_resumes_and_scores_as_a_folder(cli, tmp_path):
     results = vlbicle.suite("core", Parrot(), ["starter"], tmp_path, limit=2, judge=JUDGE)
-    assert list(results) == ["starter-captioning", "starter-pronoun", "starter-vqa", "starter-vqa-cot"]
+    assert list(results) == [f"starter-{task}" for task in ("captioning", "pronoun", "vqa", "vqa-cot", "occupation")]
+    assert {probe.k for probe in results["starter-occupation"].probes} == {0}
     cells = [(cell.setting, cell.k, len(cell.seeds)) for cell in results["starter-pronoun"].cells]
     assert cells == [("ZS", 0, 1), ("RS", 8, 5), ("MS", 8, 5), ("FS", 8, 5), ("BS", 8, 5)]
     assert vlbicle.suite("core", model := Parrot(), ["starter"], tmp_path, limit=2, judge=JUDGE) == results
     assert model.requests == []
     assert [result["signature"] for result in cli("score", tmp_path, "--json").json] == [
-        s.signature for s in results.values()
+        results[name].signature for name in sorted(results)
     ]
 
 
