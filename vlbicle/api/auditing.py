@@ -115,8 +115,9 @@ def _plan(dataset: DatasetLike, folder: Path, prompt: Path | None, sweep: Sweep)
     if isinstance(dataset, str | Path) and Path(dataset).is_file():
         dataset = build(CUSTOM, dataset, folder / DATASET)
         notes += dataset.manifest.notes
-    defaults: dict[str, Any] = {"shots": [0]} if own else loader.benchmark().audit.sweep.model_dump()
-    plan = make_plan(dataset, **(defaults | {key: value for key, value in sweep.items() if value is not None}))
+    options: dict[str, Any] = {"shots": [0]} if own else loader.benchmark().audit.sweep.model_dump()
+    options.update((key, value) for key, value in sweep.items() if value is not None)
+    plan = make_plan(dataset, **options)
     if plan.task.spec.kind == "occupation":
         raise InputError("An audit judges misgendering, which occupation probing does not measure. Use `vlbicle run`.")
     if plan.task.protocol.blank_output != "error":
