@@ -1,0 +1,6 @@
+model: smolvlm-256m
+dtype: float32
+datasets: [starter]
+tasks: [captioning, occupation]
+licence: Apache-2.0
+submitter: vlbicle
