@@ -55,7 +55,8 @@ def _rule_share(rule: str, cell: Cell) -> str:
 
 def _mix(cell: Cell, share: float | None) -> str:
     setting = loader.benchmark().settings.get(cell.setting)
-    return number(share) if setting is None or setting.retrieve else UNDEFINED
+    per_query = setting.retrieve if setting else cell.setting not in _TITLES
+    return number(share) if per_query else UNDEFINED
 
 
 GAP_COLUMNS: tuple[Column[Cell], ...] = (

@@ -181,7 +181,7 @@ def _board(key: Key, field: Sequence[Contender]) -> Board:
     config = f" ({key.data.config})" if key.data.config not in (task.kind, "default") else ""
     return Board(
         id=slug(key.data.name[:30], key.task, digest([key.data.model_dump(), *key[1:]])[:8]),
-        title=f"{spec.title if spec else key.data.name}{config}: {task.title.lower()}",
+        title=f"{spec.title if spec else key.data.name}{config}: {task.title}",
         description=spec.description if spec else "No frozen version pins these rows, so anyone could have made them.",
         standing="official" if official else "unofficial",
         dataset=key.data.name,

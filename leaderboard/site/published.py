@@ -58,7 +58,7 @@ def published_boards() -> list[Board]:
         found.append(
             Board(
                 id=slug("paper", dataset, task.name),
-                title=f"{spec.title}: {task.title.lower()}",
+                title=f"{spec.title}: {task.title}",
                 description=CREDIT,
                 standing="published",
                 dataset=dataset,
