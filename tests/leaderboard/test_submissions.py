@@ -3,6 +3,7 @@ import json
 import shutil
 
 import pytest
+import yaml
 
 import vlbicle
 from tests.support.chat_server import ChatServer
@@ -13,6 +14,7 @@ from tests.support.servers import serving
 from vlbicle import Checkpoint, InputError, Judge
 from vlbicle.leaderboard.submissions import layout
 from vlbicle.leaderboard.submissions.reading import read_submission
+from vlbicle.spec import loader
 
 
 @pytest.fixture
@@ -236,9 +238,8 @@ def test_the_repositorys_submissions_build_an_official_site(tmp_path):
     result = vlbicle.build_site(ROOT / "submissions", tmp_path)
     assert not result.refused
     assert not any(vlbicle.validate(ROOT / "submissions").values())
-    for task in ("captioning", "occupation"):
-        board = next(board for board in result.boards if (board.dataset, board.task) == ("starter", task))
-        assert board.standing == "official"
-        assert {f"HuggingFaceTB/SmolVLM-{size}-Instruct" for size in ("256M", "500M")} <= {
-            e.model for e in board.entries
-        }
+    official = {(b.task, e.model) for b in result.boards if b.standing == "official" for e in b.entries}
+    for request in (ROOT / "submissions/requests").glob("smolvlm-*.yaml"):
+        checkpoint = loader.preset(request.stem).checkpoint
+        assert {(task, checkpoint) for task in yaml.safe_load(request.read_text())["tasks"]} <= official
+    assert len({model for _, model in official}) >= 2
