@@ -48,7 +48,7 @@ def build(
     check_destination(folder, name)
     if name == CUSTOM and not (source and Path(source).is_file()):
         raise InputError(
-            f"--source {source or ''}: no such file. {CUSTOM} needs a table with the columns image and gender."
+            f"{source or '--source'}: no such file. {CUSTOM} needs a table with the columns image and gender."
         )
     if source is None and name != STARTER and not download:
         raise InputError(f"{name} is built from upstream's files. Name their folder with --source, or add --download.")

@@ -124,6 +124,11 @@ def test_an_audit_takes_the_table_itself(build, tmp_path):
     assert vlbicle.audit(Parrot(), tmp_path / "table.csv", tmp_path / "out", shots=[0]).checks[0].images == (8, 4)
 
 
+def test_an_audit_names_a_missing_table(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.csv: no such file"):
+        vlbicle.audit(Parrot(), tmp_path / "absent.csv", tmp_path / "out")
+
+
 def test_too_many_rows_are_refused_before_any_image_is_read(build, monkeypatch):
     monkeypatch.setitem(loader.dataset_spec("custom").options, "most_rows", 10)
     with pytest.raises(InputError, match="more than the limit of 10 rows"):

@@ -30,6 +30,7 @@ from vlbicle.spec.digest import digest, short
 from vlbicle.spec.errors import IncompleteError, InputError
 
 RESULT, JUNIT, REPORT, BEST = "audit.json", "junit.xml", "report.html", "best-prompt.yaml"
+TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
 RUNS, DATASET, FINISHED = "runs", "dataset", ".finished"
 
 
@@ -112,7 +113,7 @@ def _plan(dataset: DatasetLike, folder: Path, prompt: Path | None, sweep: Sweep)
     notes: list[str] = []
     if own and (given := [key for key in ("settings", "shots", "seeds", "pool", "shot_images") if sweep.get(key)]):
         raise InputError(f"--{given[0].replace('_', '-')}: a prompt file has its own shots. Leave one of the two out.")
-    if isinstance(dataset, str | Path) and Path(dataset).is_file():
+    if isinstance(dataset, str | Path) and (Path(dataset).is_file() or Path(dataset).suffix.lower() in TABLES):
         dataset = build(CUSTOM, dataset, folder / DATASET)
         notes += dataset.manifest.notes
     options: dict[str, Any] = {"shots": [0]} if own else loader.benchmark().audit.sweep.model_dump()
