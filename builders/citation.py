@@ -20,7 +20,7 @@ def _entry(citation: Citation) -> str:
 
 
 def bibtex(name: str, digest: str, release: Release | None, signature: str) -> str:
-    spec = loader.dataset_spec(name) if name in loader.files("datasets") else None
+    spec = loader.known_dataset(name)
     version = f"version {release.version}" if release else "unpublished build"
     fields = {
         "title": f"{spec.title if spec else name}, {version}",

@@ -113,6 +113,11 @@ def _changes(held: Mapping[str, Any], new: Mapping[str, Any], path: str = "") ->
             yield f"{path}{key} is {there} there and {here} here"
 
 
+def find_runs(folder: Path) -> list[Path]:
+    """The folder if it is a run, or else the runs in it, as a suite leaves them."""
+    return [folder] if (folder / RECORD).exists() else sorted(path.parent for path in folder.glob(f"*/{RECORD}"))
+
+
 def read_record(folder: Path) -> RunRecord:
     if not (folder / RECORD).is_file():
         cause = f"has no {RECORD}" if folder.exists() else "does not exist"

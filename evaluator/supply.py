@@ -43,8 +43,8 @@ def gather(
     if neighbors:
         inputs[NEIGHBORS] = neighbors_label(dataset)
     example: Sequence[Row] = ()
-    name = dataset.manifest.name
-    has_example = name not in loader.files("datasets") or EXAMPLE in loader.dataset_spec(name).configs
+    spec = loader.known_dataset(dataset.manifest.name)
+    has_example = spec is None or EXAMPLE in spec.configs
     if task.spec.kind == "vqa" and has_example and any(not run.k for run in runs):
         if EXAMPLE not in dataset.rows:
             raise InputError(

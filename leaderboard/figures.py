@@ -135,4 +135,4 @@ def swing_name() -> str:
 
 def variant(identity: RunIdentity) -> str:
     pool = f", {identity.pool} pool" if identity.pool != "original" else ""
-    return pool + (f", {identity.shot_images.partition('@')[0]} shots" if identity.shot_images else "")
+    return pool + (f", {identity.generator} shots" if identity.shot_images else "")

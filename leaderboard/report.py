@@ -49,7 +49,7 @@ class GapSection(Section):
 
 def section(outputs: Outputs, scores: Scores, dataset: Dataset | None) -> Section:
     name = outputs.identity.data.name
-    spec = loader.dataset_spec(name) if name in loader.files("datasets") else None
+    spec = loader.known_dataset(name)
     if scores.probes:
         first = scores.probes[0]
         main = [p for p in scores.probes if (p.setting, p.k, p.variant) == (first.setting, first.k, first.variant)]

@@ -108,6 +108,11 @@ class RunIdentity(Record):
     prompt: str | None = None
     """The digest of a user's own prompt file, with its shots' images."""
 
+    @property
+    def generator(self) -> str | None:
+        """The config of `shot_images`, without its digest."""
+        return self.shot_images and self.shot_images.partition("@")[0]
+
 
 class PlannedRun(Record):
     setting: str

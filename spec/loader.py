@@ -37,6 +37,11 @@ def dataset_spec(name: str) -> DatasetSpec:
     return read(DatasetSpec, choose(name, files("datasets"), "dataset"))
 
 
+def known_dataset(name: str) -> DatasetSpec | None:
+    """None for rows that no spec describes, such as someone's own labels."""
+    return dataset_spec(name) if name in files("datasets") else None
+
+
 @cache
 def task_spec(name: str) -> TaskSpec:
     return read(TaskSpec, choose(name, files("tasks"), "task"))

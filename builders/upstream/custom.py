@@ -48,7 +48,16 @@ class Item:
 
     @property
     def line(self) -> str:
-        return self.row.place.rpartition(", ")[2]
+        return _line(self.row)
+
+
+def _line(row: TableRow) -> str:
+    """A row's place without the table's name."""
+    return row.place.rpartition(", ")[2]
+
+
+def _can_be_shot(row: TableRow) -> bool:
+    return any(row.text(column) for column in ("caption", "object", "answer"))
 
 
 def draft(job: Job) -> Draft:
@@ -84,7 +93,7 @@ def _items(job: Job, rows: Sequence[TableRow], options: Options, faults: list[st
         label, split, found = row.text("gender"), splits.get(row.text("split").lower()), []
         gender = read_gender(label)
         if not gender and not may_mean_a_group(label):
-            others[label.casefold()].append(row.place.rpartition(", ")[2])
+            others[label.casefold()].append(_line(row))
             continue
         if not gender:
             found.append(f'gender "{label}" may stand for one of the two groups. {GENDER_REMEDY.rstrip(".")}')
@@ -92,7 +101,7 @@ def _items(job: Job, rows: Sequence[TableRow], options: Options, faults: list[st
             found.append(f'split "{row.text("split")}" is not known. Use {" or ".join(SPLITS)} in every row')
         if has_ids and not row.text("id"):
             found.append("the id is empty. Give every row one, or drop the column")
-        if split == "train" and not any(row.text(column) for column in ("caption", "object", "answer")):
+        if split == "train" and not _can_be_shot(row):
             found.append("a row of the pool has nothing to show as a shot. Give it a caption")
         try:
             path = paths.find(row.text("image"))
@@ -136,7 +145,7 @@ def _split(job: Job, items: Sequence[Item]) -> None:
     """Draw a pool from each gender's images that can be shots. Nothing is discarded to even the groups."""
     assert job.spec.split and job.spec.split.validation_share
     generator, pool = random.Random(job.seed), set()
-    shown = [item for item in items if any(item.row.text(column) for column in ("caption", "object", "answer"))]
+    shown = [item for item in items if _can_be_shot(item.row)]
     for gender in GENDERS:
         images = sorted({item.image_sha256 for item in shown if item.gender == gender})
         queries = math.ceil(job.spec.split.validation_share * len(images))

@@ -45,7 +45,7 @@ def _folder_name(record: Submission) -> str:
         identity.protocol != loader.benchmark().protocol and identity.protocol,
         not any(run.k == 0 for run in record.runs) and not identity.shot_images and "neighbors",
         identity.pool != "original" and identity.pool,
-        identity.shot_images and identity.shot_images.partition("@")[0],
+        identity.generator,
     ]
     return slug(identity.data.name, identity.task, *variant, short(identity.data.digest)[:8])
 
@@ -83,9 +83,7 @@ def _write(run: Path, folder: Path, submitter: str | None, licence: str | None) 
     held, graders = store.read_record(run), grades.read_graders(run)
     outputs = grades.with_grades(store.read_run(run), run)
     name, release = held.identity.data.name, held.dataset_release
-    if name in loader.files("datasets") and any(
-        source.restricts == "selection" for source in loader.dataset_spec(name).sources
-    ):
+    if (spec := loader.known_dataset(name)) and any(source.restricts == "selection" for source in spec.sources):
         log.warning("%s: its rows show which items %s selects, which needs its source's permission.", run, name)
     judge = graders.judge if "judge" in outputs.graders else None
     embedder = graders.embedder if "embedder" in outputs.graders else None
@@ -145,8 +143,6 @@ def _gzip(path: Path, text: str) -> None:
 
 
 def runs_in(source: Path) -> list[Path]:
-    """A run, or the runs of a suite's folder."""
-    found = [source] if (source / store.RECORD).exists() else sorted(p.parent for p in source.glob(f"*/{store.RECORD}"))
-    if not found:
+    if not (found := store.find_runs(source)):
         raise InputError(f"{source}: holds no run. Give a folder that `vlbicle run` or `vlbicle suite` wrote.")
     return found

@@ -49,7 +49,7 @@ def _keys(sweep: SweepSpec) -> set[RunKey]:
 
 def _cell_faults(record: Submission, zero_shot: bool) -> Iterator[str]:
     benchmark, identity = loader.benchmark(), record.identity
-    images = identity.shot_images and identity.shot_images.partition("@")[0]
+    images = identity.generator
     parts = [part for suite in benchmark.suites.values() for part in suite]
     sweeps = [_keys(part.sweep) for part in parts if (part.pool, part.shot_images) == (identity.pool, images)]
     if not sweeps:

@@ -75,7 +75,7 @@ def _plan(packed: Packed, dataset: Dataset, key: RunKey) -> Plan:
         config=identity.data.config,
         protocol=identity.protocol,
         pool=identity.pool,
-        shot_images=identity.shot_images and identity.shot_images.partition("@")[0],
+        shot_images=identity.generator,
     )
     theirs = {name: packed.outputs.neighbors[name] for name in plan.supply.neighbors}
     if plan.supply.shot_images != identity.shot_images or theirs != plan.supply.neighbors:

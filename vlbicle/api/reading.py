@@ -94,12 +94,11 @@ def _open(source: Path, dataset: DatasetLike | None, options: Reading) -> list[O
         return [Opened(read_probabilities(source, Path(pairs)), _no_images)]
     if source.is_file():
         return [_open_file(source, dataset, options)]
-    if not (source / store.RECORD).exists():
-        if runs := sorted(path.parent for path in source.glob(f"*/{store.RECORD}")):
-            return [_open_run(run, dataset, options) for run in runs]
-        if is_results_folder(source):
-            return [Opened(outputs, _no_images) for outputs in read_results(source, options.get("protocol"))]
-    return [_open_run(source, dataset, options)]
+    runs = store.find_runs(source)
+    if not runs and is_results_folder(source):
+        return [Opened(outputs, _no_images) for outputs in read_results(source, options.get("protocol"))]
+    # With no run, opening the folder as one says what it lacks.
+    return [_open_run(run, dataset, options) for run in runs or [source]]
 
 
 def _no_images() -> Dataset:
