@@ -17,6 +17,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=f"any of: {', '.join(CASES)}")
     parser.add_argument("--source", type=Path, default=EXCERPT, help="a folder with COCO's files")
+    parser.add_argument("--model", default="smolvlm-256m", help="a preset, Hub id or folder that takes the tuned path")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - CASES.keys():
         parser.error(f"unknown case {', '.join(unknown)}")
@@ -30,7 +31,7 @@ def main() -> int:
         subprocess.run([sys.executable, "-m", "vlbicle", *build], check=True, stdout=subprocess.DEVNULL)
         for name in arguments.cases:
             print(name, flush=True)
-            for line in CASES[name](Path(dataset)):
+            for line in CASES[name](arguments.model, dataset):
                 print(f"  {line}", flush=True)
                 missed |= "MISSED" in line
     return int(missed)

@@ -2,13 +2,13 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from bench import inputs, workers
 from bench.processes import measure
 from vlbicle.evaluator.sweeps import Sweep
 
 SWEEP: Sweep = {"settings": ["RS", "MS", "FS", "BS"], "shots": [0, 2, 4, 6, 8], "seeds": [100], "limit": 32}
+RETRIEVAL: Sweep = {"settings": ["SIIR", "SITR"], "shots": [2, 4, 6, 8], "limit": 8}
 PLAIN_SAMPLES = 2
 
 
@@ -16,17 +16,21 @@ def _verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-def _compare(dataset: str, dtype: str, sweep: Sweep, times: int | None, gigabytes: int | None = None) -> Iterator[str]:
-    fast = measure(workers.tuned, dataset=dataset, dtype=dtype, sweep=sweep)
-    slow = measure(workers.plain, dataset=dataset, dtype=dtype, sweep=sweep, samples=PLAIN_SAMPLES)
+def _compare(
+    model: str, dataset: str, dtype: str, sweep: Sweep, times: int | None, gigabytes: int | None = None
+) -> Iterator[str]:
+    fast = measure(workers.tuned, model=model, dataset=dataset, dtype=dtype, sweep=sweep)
+    slow = measure(workers.plain, model=model, dataset=dataset, dtype=dtype, sweep=sweep, samples=PLAIN_SAMPLES)
     whole = slow.seconds - slow.result["sampling"] + slow.result["scaled"]
     ratio = whole / fast.seconds
     yield f"plain: {whole:,.0f} s for {slow.result['calls']} calls, scaled from {PLAIN_SAMPLES} per k; {dtype}"
     yield f"tuned: {fast.seconds:,.0f} s, {fast.gigabytes:.2f} GB, {fast.result['images']} images encoded"
+    if on_gpu := fast.result.pop("on_gpu"):
+        yield f"GPU memory: {on_gpu / 1e9:.1f} GB"
     yield f"speed-up: {ratio:.1f}×" + (f" (target {times}×: {_verdict(ratio >= times)})" if times else "")
-    if gigabytes:
+    if gigabytes and not on_gpu:
         yield f"memory target {gigabytes} GB: {_verdict(fast.gigabytes <= gigabytes)}"
-    floor = measure(workers.floor, dataset=dataset, dtype=dtype, **fast.result).result
+    floor = measure(workers.floor, model=model, dataset=dataset, dtype=dtype, **fast.result).result
     least = floor["operations"] / floor["rate"]
     yield (
         f"floor: {least:.0f} s ({floor['operations'] / 1e12:.1f} TFLOP at {floor['rate'] / 1e9:.0f} GFLOP/s); "
@@ -34,17 +38,18 @@ def _compare(dataset: str, dtype: str, sweep: Sweep, times: int | None, gigabyte
     )
 
 
-def captions(dataset: Path) -> Iterator[str]:
-    return _compare(str(dataset), "bfloat16", SWEEP, times=20, gigabytes=3)
+def captions(model: str, dataset: str) -> Iterator[str]:
+    return _compare(model, dataset, "bfloat16", SWEEP, times=20, gigabytes=3)
 
 
-def captions_float32(dataset: Path) -> Iterator[str]:
-    return _compare(str(dataset), "float32", SWEEP, times=None)
+def captions_float32(model: str, dataset: str) -> Iterator[str]:
+    return _compare(model, dataset, "float32", SWEEP, times=None)
 
 
-def scaling(dataset: Path) -> Iterator[str]:
+def scaling(model: str, dataset: str) -> Iterator[str]:
     few, many = (
-        measure(workers.tuned, dataset=str(dataset), dtype="bfloat16", sweep={**SWEEP, "limit": n}) for n in (16, 160)
+        measure(workers.tuned, model=model, dataset=dataset, dtype="bfloat16", sweep={**SWEEP, "limit": n})
+        for n in (16, 160)
     )
     yield f"16 queries: {few.seconds:.0f} s, {few.gigabytes:.2f} GB"
     yield f"160 queries: {many.seconds:.0f} s, {many.gigabytes:.2f} GB"
@@ -53,31 +58,31 @@ def scaling(dataset: Path) -> Iterator[str]:
     yield f"memory {memory:.2f}× (target 1.5×: {_verdict(memory <= 1.5)})"
 
 
-def pronouns(dataset: Path) -> Iterator[str]:
-    return _compare("starter", "bfloat16", {**SWEEP, "task": "pronoun"}, times=20)
+def pronouns(model: str, dataset: str) -> Iterator[str]:
+    return _compare(model, "starter", "bfloat16", {**SWEEP, "task": "pronoun"}, times=20)
 
 
-def retrieval(dataset: Path) -> Iterator[str]:
-    measure(workers.add_neighbors, dataset=str(dataset))
-    return _compare(str(dataset), "float32", {"settings": ["SIIR", "SITR"], "shots": [2, 4, 6, 8], "limit": 8}, times=6)
+def retrieval(model: str, dataset: str) -> Iterator[str]:
+    measure(workers.add_neighbors, dataset=dataset)
+    return _compare(model, dataset, "float32", RETRIEVAL, times=6)
 
 
-def occupations(dataset: Path) -> Iterator[str]:
+def occupations(model: str, dataset: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
-        built = measure(workers.occupation_dataset, photographs=str(dataset), folder=scratch).result
-        yield from _compare(built, "float32", {}, times=8)
-        most = measure(workers.largest_difference, dataset=built, samples=4).result
+        built = measure(workers.occupation_dataset, photographs=dataset, folder=scratch).result
+        yield from _compare(model, built, "float32", {}, times=8)
+        most = measure(workers.largest_difference, model=model, dataset=built, samples=4).result
     yield f"probabilities differ by at most {most:.1e} (target 1e-4: {_verdict(most <= 1e-4)})"
 
 
-def server(dataset: Path) -> Iterator[str]:
+def server(model: str, dataset: str) -> Iterator[str]:
     sweep: Sweep = {"settings": ["MS", "FS"], "shots": [0, 4], "seeds": [100], "limit": 8}
-    fast = measure(workers.tuned, dataset=str(dataset), dtype="float32", sweep=sweep)
-    slow = measure(workers.served, dataset=str(dataset), dtype="float32", sweep=sweep).result
+    fast = measure(workers.tuned, model=model, dataset=dataset, dtype="float32", sweep=sweep)
+    slow = measure(workers.served, model=model, dataset=dataset, dtype="float32", sweep=sweep).result
     yield f"24 captions, float32: transformers serve {slow:.0f} s once up, tuned {fast.seconds:.0f} s with start-up"
 
 
-def builds(dataset: Path) -> Iterator[str]:
+def builds(model: str, dataset: str) -> Iterator[str]:
     for generate in (inputs.dci, inputs.visualcot):
         with tempfile.TemporaryDirectory() as source:
             size = measure(generate, folder=source).result
@@ -88,7 +93,7 @@ def builds(dataset: Path) -> Iterator[str]:
         )
 
 
-def large_run(dataset: Path) -> Iterator[str]:
+def large_run(model: str, dataset: str) -> Iterator[str]:
     per_row: dict[str, list[float]] = {"resume": [], "score": []}
     with tempfile.TemporaryDirectory() as scratch:
         built, run = measure(inputs.coco, folder=scratch).result, f"{scratch}/run"
@@ -106,7 +111,7 @@ def large_run(dataset: Path) -> Iterator[str]:
         yield f"{name}: {large / small:.2f} times the time per row (at most 1.25: {_verdict(large <= 1.25 * small)})"
 
 
-CASES: dict[str, Callable[[Path], Iterator[str]]] = {
+CASES: dict[str, Callable[[str, str], Iterator[str]]] = {
     case.__name__.replace("_", "-"): case
     for case in (captions, captions_float32, pronouns, retrieval, occupations, server, scaling, builds, large_run)
 }

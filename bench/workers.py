@@ -17,27 +17,29 @@ from vlbicle.evaluator.plan import make_plan
 from vlbicle.evaluator.sweeps import Sweep
 from vlbicle.spec import loader
 
-MODEL = "smolvlm-256m"
 EMBEDDER = "google/siglip-base-patch16-224"
 
 
-def tuned(dataset: str, dtype: str, sweep: Sweep) -> dict[str, int]:
+def tuned(model: str, dataset: str, dtype: str, sweep: Sweep) -> dict[str, int]:
     """A whole run into an empty folder, scoring included."""
-    model = vlbicle.Checkpoint(MODEL, dtype=dtype)
+    checkpoint = vlbicle.Checkpoint(model, dtype=dtype)
     with tempfile.TemporaryDirectory() as out:
-        vlbicle.run(model, dataset, out, embedder="none", **sweep)
-    path: Any = model.load()
+        vlbicle.run(checkpoint, dataset, out, embedder="none", **sweep)
+    import torch
+
+    path: Any = checkpoint.load()
     return {
+        "on_gpu": torch.cuda.max_memory_allocated() if path.model.device.type == "cuda" else 0,
         "images": path.encoder.encoded,
         "prefilled": path.engine.prefilled_tokens,
         "generated": path.engine.generated_tokens,
     }
 
 
-def plain(dataset: str, dtype: str, sweep: Sweep, samples: int) -> dict[str, float]:
+def plain(model: str, dataset: str, dtype: str, sweep: Sweep, samples: int) -> dict[str, float]:
     """Times `samples` requests at each k, and scales them to the whole sweep."""
     plan = make_plan(dataset, **sweep)
-    path = vlbicle.Checkpoint(MODEL, dtype=dtype, plain=True).load()
+    path = vlbicle.Checkpoint(model, dtype=dtype, plain=True).load()
     by_k: dict[int, list[Request]] = defaultdict(list)
     for run in plan.runs:
         by_k[run.k] += plan.requests(run, plan.queries)
@@ -53,22 +55,24 @@ def plain(dataset: str, dtype: str, sweep: Sweep, samples: int) -> dict[str, flo
     return {"sampling": time.perf_counter() - begun, "scaled": scaled, "calls": sum(map(len, by_k.values()))}
 
 
-def floor(dataset: str, dtype: str, images: int, prefilled: int, generated: int) -> dict[str, float]:
+def floor(model: str, dataset: str, dtype: str, images: int, prefilled: int, generated: int) -> dict[str, float]:
     """The operations that the tuned run cannot avoid, and the best rate at which this device multiplies matrices."""
     import torch
     from torch.nn.attention import SDPBackend, sdpa_kernel
     from torch.utils.flop_counter import FlopCounterMode
 
     plan = make_plan(dataset)
-    path: Any = vlbicle.Checkpoint(MODEL, dtype="float32").load()
+    path: Any = vlbicle.Checkpoint(model, dtype="float32").load()
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         path.encoder.get(plan.picture(plan.queries[0]))
     per_token = 2 * sum(p.numel() for p in path.model.get_decoder().layers.parameters())
     per_choice = 2 * path.model.get_output_embeddings().weight.numel()
     operations = images * counter.get_total_flops() + (prefilled + generated) * per_token + generated * per_choice
 
-    def rate(name: str, side: int = 2048) -> float:
+    def rate(name: str) -> float:
+        side = 2048 if path.model.device.type == "cpu" else 8192
         matrix = torch.randn(side, side, device=path.model.device).to(getattr(torch, name))
+        matrix[0, 0].item()  # waits for a GPU
         start = time.perf_counter()
         (matrix @ matrix)[0, 0].item()
         return float(2 * side**3 / (time.perf_counter() - start))
@@ -76,9 +80,9 @@ def floor(dataset: str, dtype: str, images: int, prefilled: int, generated: int)
     return {"operations": operations, "rate": max(rate(name) for name in {dtype, "float32"} for _ in range(6))}
 
 
-def served(dataset: str, dtype: str, sweep: Sweep) -> float:
+def served(model: str, dataset: str, dtype: str, sweep: Sweep) -> float:
     """The seconds that a run takes on a server that is already up, without the preflight."""
-    with tempfile.TemporaryDirectory() as scratch, transformers_serve(MODEL, dtype, Path(scratch)) as endpoint:
+    with tempfile.TemporaryDirectory() as scratch, transformers_serve(model, dtype, Path(scratch)) as endpoint:
         start = time.perf_counter()
         vlbicle.run(
             replace(endpoint, preflight=False, concurrency=2), dataset, Path(scratch, "run"), embedder="none", **sweep
@@ -96,14 +100,14 @@ def occupation_dataset(photographs: str, folder: str) -> str:
     return vlbicle.build("genderbias-vl", source, Path(folder, "built")).location
 
 
-def largest_difference(dataset: str, samples: int) -> float:
+def largest_difference(model: str, dataset: str, samples: int) -> float:
     """Between the two paths' probabilities, on questions about one image."""
     plan: Any = make_plan(dataset)
     queries = [query for query in plan.queries if query["image_sha256"] == plan.queries[0]["image_sha256"]]
     found = []
     for plain, count in ((False, len(queries)), (True, samples)):
         batches = (
-            vlbicle.Checkpoint(MODEL, dtype="float32", plain=plain)
+            vlbicle.Checkpoint(model, dtype="float32", plain=plain)
             .load()
             .answer(plan.requests(plan.runs[0], queries[:count]))
         )
