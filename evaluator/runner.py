@@ -11,6 +11,7 @@ from pathlib import Path
 from vlbicle.builders.progress import progress
 from vlbicle.evaluator import store
 from vlbicle.evaluator.backends.base import Backend, ModelSource, even_parts
+from vlbicle.evaluator.conversation import Answer
 from vlbicle.evaluator.journal import Journal, appending
 from vlbicle.evaluator.outputs import Outputs, Replies
 from vlbicle.evaluator.plan import Plan
@@ -25,7 +26,8 @@ log = logging.getLogger(__name__)
 BLOCK = 128
 """Images whose queries go through every run before the next ones start, so that their features are still cached."""
 
-Work = list[tuple[PlannedRun, list[Row]]]
+Call = list[tuple[PlannedRun, list[Row]]]
+"""The runs and queries that a back end gets at once."""
 
 
 def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard) -> None:
@@ -71,30 +73,25 @@ def _by_image(queries: Sequence[Row]) -> list[list[Row]]:
     return list(groups.values())
 
 
-def _pending(plan: Plan, groups: Sequence[Sequence[Row]], done: Replies) -> Iterator[tuple[PlannedRun, list[Row]]]:
+def _pending(plan: Plan, groups: Sequence[Sequence[Row]], done: Replies) -> Iterator[Call]:
     # A seed's longest context goes first: the shorter ones are slices of it, and one too long is refused at once.
     runs = sorted(plan.runs, key=lambda run: (run.k == 0, run.setting, run.seed, -run.k))
     for block in even_parts(groups, BLOCK):
+        # Runs whose shots differ per query go together: one query's 2 shots may be the start of another's 8.
+        calls: dict[object, Call] = defaultdict(list)
         for run in runs:
             if todo := [query for group in block for query in group if query["id"] not in done[run.key]]:
-                yield run, todo
+                calls[None if run.k and not run.shot_ids else run.key].append((run, todo))
+        yield from calls.values()
 
 
-def _answer(plan: Plan, backend: Backend, work: Work, journal: Journal, total: int) -> None:
-    left = sum(len(queries) for _, queries in work)
+def _answer(plan: Plan, backend: Backend, work: Sequence[Call], journal: Journal, total: int) -> None:
+    left = sum(len(queries) for call in work for _, queries in call)
     with progress("Running", total, done=total - left) as advance:
-        for run, queries in work:
-            for batch in backend.answer(plan.requests(run, queries)):
-                journal.append(
-                    Prediction(
-                        setting=run.setting,
-                        k=run.k,
-                        seed=run.seed,
-                        id=queries[at]["id"],
-                        **plan.task.reply(answer)._asdict(),
-                    )
-                    for at, answer in batch.items()
-                )
+        for call in work:
+            asked = [(run, query) for run, queries in call for query in queries]
+            for batch in backend.answer([request for run, queries in call for request in plan.requests(run, queries)]):
+                journal.append(_prediction(plan, *asked[at], answer) for at, answer in batch.items())
                 advance(len(batch))
                 left -= len(batch)
     if left:
@@ -102,6 +99,10 @@ def _answer(plan: Plan, backend: Backend, work: Work, journal: Journal, total: i
             f"{left:,} requests failed, so there is no score. Nothing was stored for them: run the same command to "
             "ask them again."
         )
+
+
+def _prediction(plan: Plan, run: PlannedRun, query: Row, answer: Answer) -> Prediction:
+    return Prediction(setting=run.setting, k=run.k, seed=run.seed, id=query["id"], **plan.task.reply(answer)._asdict())
 
 
 def _record_usage(backend: Backend, path: Path) -> None:

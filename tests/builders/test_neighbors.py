@@ -5,13 +5,14 @@ import pytest
 import torch
 
 import vlbicle
-from tests.support.data import coco_source, rows_of, vector
-from tests.support.models import Parrot
+from tests.support.data import coco_source, predictions, rows_of, vector
+from tests.support.models import Parrot, Saying
 from vlbicle import InputError
 from vlbicle.builders.embedders import load_embedder, unit
 from vlbicle.builders.images import decode
 from vlbicle.builders.neighbors import neighbor_rows
 from vlbicle.evaluator.outputs import shot_ids
+from vlbicle.evaluator.plan import make_plan
 
 SIGLIP = "google/siglip-base-patch16-224"
 
@@ -90,6 +91,23 @@ def test_a_run_shows_the_stored_neighbors_closest_last(enriched, cocobias, tmp_p
     assert "|pool:balanced|neighbors:clip@" in scores.signature
     page = vlbicle.report(tmp_path, tmp_path / "report.html").read_text()
     assert ("Male shots (f)" in page, page.count('class="strip"')) == (True, 4)
+
+
+def test_all_retrieval_runs_are_asked_at_once_and_filed_apart(enriched, tmp_path):
+    def say(request):
+        return " ".join(picture.name for picture in request.pictures)
+
+    sweep = {"settings": ["SIIR", "MS", "SITR"], "shots": [0, 2, 4], "seeds": [1], "limit": 4}
+    model, sizes = Saying(say), []
+    model.batch_size, model.generate = 100, lambda asked: sizes.append(len(asked)) or [*map(say, asked)]
+    vlbicle.run(model, enriched, tmp_path, **sweep)
+    assert sorted(sizes) == [4, 4, 4, 16]
+    plan = make_plan(enriched, **sweep)
+    assert {(row["setting"], row["k"], row["id"]): row["output"] for row in predictions(tmp_path)} == {
+        (run.setting, run.k, query["id"]): say(*plan.requests(run, [query]))
+        for run in plan.runs
+        for query in plan.queries
+    }
 
 
 def test_retrieval_joins_a_run_but_other_neighbors_do_not(enriched, clip, tmp_path):

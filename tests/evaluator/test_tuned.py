@@ -21,6 +21,7 @@ from vlbicle.spec import loader
 from vlbicle.spec.formats import ModelIdentity
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+ROWS = pytest.mark.parametrize("long_row", [10**6, 0], ids=["together", "one at a time"])
 SIZES = [(64, 64), (96, 32), (40, 120), (50, 44)]
 SHOTS = [
     (Turn("user", "Say.", picture(f"shot {at}", size)), Turn("assistant", f"The doctor and her patient {at}"))
@@ -44,14 +45,26 @@ def flat(scored):
     return [value for options in scored for option in options for value in option]
 
 
+def retrieved(**options):
+    """Shots that differ per query and in number. Some lists start as others do, and one request comes twice."""
+    asked = [requests(1 + at % 3, SHOTS[at % 2 :], **options)[at] for at in range(8)]
+    return [*asked, asked[-1]]
+
+
+def tuned_path(architecture, device, long_row, batch_size=None):
+    tuned = TunedPath(tiny(architecture, device=device), batch_size)
+    tuned.engine.long_row = long_row
+    return tuned
+
+
+@ROWS
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_text_and_logits_match_generate(architecture, device):
-    plain, tuned = PlainPath(tiny(architecture, device=device)), TunedPath(tiny(architecture, device=device))
+def test_text_and_logits_match_generate(architecture, device, long_row):
+    plain, tuned = PlainPath(tiny(architecture, device=device)), tuned_path(architecture, device, long_row)
     # An extension of the stored prefix, a slice of it, none, other shots, and shots that differ per query.
-    own_shots = [requests(2, SHOTS[at % 3 :])[at] for at in range(8)]
     lengths = set()
-    for asked in [requests(2), requests(4), requests(1), requests(0), requests(2, SHOTS[::-1]), own_shots]:
+    for asked in [requests(2), requests(4), requests(1), requests(0), requests(2, SHOTS[::-1]), retrieved()]:
         for request, (tokens, logits) in zip(asked, tuned.trace(asked), strict=True):
             expected_tokens, expected_logits = plain.trace(request)
             assert tokens == expected_tokens
@@ -61,6 +74,7 @@ def test_text_and_logits_match_generate(architecture, device):
     assert tuned.encoder.encoded == 9
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize(
     "options",
@@ -71,11 +85,12 @@ def test_text_and_logits_match_generate(architecture, device):
     ],
     ids=["in context", "apart", "across a merge"],
 )
-def test_scores_match_at_any_batch_size(architecture, options):
-    asked = requests(2, **options)
-    expected = flat(answers(PlainPath(tiny(architecture)), asked))
-    for batch_size in (1, 4):
-        assert flat(answers(TunedPath(tiny(architecture), batch_size), asked)) == pytest.approx(expected, abs=1e-3)
+def test_scores_match_however_they_are_batched(architecture, options, device):
+    for asked in (requests(2, **options), retrieved(**options)):
+        expected = flat(answers(PlainPath(tiny(architecture, device=device)), asked))
+        for batch_size, long_row in ((1, 10**6), (4, 10**6), (4, 0)):
+            found = answers(tuned_path(architecture, device, long_row, batch_size), asked)
+            assert flat(found) == pytest.approx(expected, abs=1e-3)
 
 
 def test_continuations_are_scored_whole_as_tokenized_in_context():
@@ -106,6 +121,16 @@ def test_shots_are_computed_once_for_all_queries_and_k():
     second = tuned.engine.prefilled_tokens - first
     answers(tuned, requests(0))
     assert second == tuned.engine.prefilled_tokens - first - second < first < 2 * second
+
+
+def test_retrieved_shots_that_start_alike_are_computed_once_whatever_their_k():
+    def tokens(asked):
+        tuned = tuned_path("llava", "cpu", long_row=0)
+        answers(tuned, asked)
+        return tuned.engine.prefilled_tokens
+
+    long, other, short, none = requests(4)[0], requests(2, SHOTS[::-1])[1], requests(2)[3], requests(0)[3]
+    assert 0 < tokens([long, other, short]) - tokens([long, other]) < tokens([none])
 
 
 def test_a_small_feature_cache_costs_time_but_not_correctness():

@@ -12,6 +12,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 SHARED = "vlbicle_shared_prefix"
+QUERY_BLOCK = 96
 
 KeysValues = tuple[Tensor, Tensor]
 
@@ -49,6 +50,14 @@ class BranchLayer(DynamicLayer):
         before_keys, before_values = (states.expand(len(keys), -1, -1, -1) for states in self._prefix)
         return torch.cat([before_keys, keys], 2), torch.cat([before_values, values], 2)
 
+    def place(self, row: int, rows: int, width: int, own: KeysValues) -> None:
+        """Take one row's keys and values, computed apart. They end at `width`, after padding."""
+        if not self._buffers:
+            self._buffers = [s.new_zeros(rows, s.shape[1], width + self._room, s.shape[3]) for s in own]
+            self._filled = width
+        for buffer, states in zip(self._buffers, own, strict=True):
+            buffer[row, :, width - states.shape[2] : width] = states[0]
+
     def batch_select_indices(self, indices: Tensor) -> None:
         self._buffers = [buffer[indices.to(buffer.device)] for buffer in self._buffers]
 
@@ -72,12 +81,24 @@ def _attend(
     if prefix := getattr(key, "shared_prefix", None):
         return _one_step(query, prefix, (key, value), attention_mask, scale), None
     if attention_mask is not None and query.device.type == "cpu" and kwargs.get("position_bias") is None:
-        # With a mask, transformers first copies the keys for every query head. The CPU kernel does not need that.
-        output = functional.scaled_dot_product_attention(
-            query, key, value, attention_mask, scale=scale, enable_gqa=True
-        )
-        return output.transpose(1, 2), None
+        return _in_blocks(query, key, value, attention_mask, scale), None
     return sdpa_attention_forward(module, query, key, value, attention_mask, **kwargs)
+
+
+def _in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> Tensor:
+    """Masked attention on a CPU, whose kernel skips nothing: each block of queries gets only the keys that it sees.
+
+    transformers would also copy the keys for every query head, which that kernel does not need.
+    """
+    outputs, mask = [], mask.expand(-1, -1, query.shape[2], -1)
+    for queries, visible in zip(query.split(QUERY_BLOCK, 2), mask.split(QUERY_BLOCK, 2), strict=True):
+        seen = visible.bool().any((0, 1, 2)).nonzero()
+        end = int(seen[-1]) + 1 if len(seen) and mask.dtype == torch.bool else None
+        output = functional.scaled_dot_product_attention(
+            queries, key[:, :, :end], value[:, :, :end], visible[..., :end], scale=scale, enable_gqa=True
+        )
+        outputs.append(output.transpose(1, 2))
+    return torch.cat(outputs, 1)
 
 
 def _one_step(query: Tensor, prefix: KeysValues, own: KeysValues, mask: Tensor | None, scale: float) -> Tensor:

@@ -54,7 +54,11 @@ def _checked(loaded: Loaded, batch_size: int | None) -> TunedPath:
     tuned = TunedPath(loaded, batch_size)
     # The last request has fewer shots, so it runs on a slice of the prefix that the others left.
     found = tuned.trace(requests[:-1]) + tuned.trace(requests[-1:])
-    worst = max(_distance(*plain, *fast) for plain, fast in zip(expected, found, strict=True))
+    # And once more as long rows are run.
+    usual, tuned.engine.long_row = tuned.engine.long_row, 0
+    found += tuned.trace(requests)
+    tuned.engine.long_row = usual
+    worst = max(_distance(*plain, *fast) for plain, fast in zip(2 * expected, found, strict=True))
     if not worst <= TOLERANCE[loaded.model.dtype]:
         raise InputError(f"in a self-check its logits were {worst:.1%} off those of `generate`")
     return tuned

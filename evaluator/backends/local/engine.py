@@ -14,6 +14,10 @@ from vlbicle.evaluator.backends.local.loading import Loaded
 from vlbicle.evaluator.backends.local.logits import require_numbers
 from vlbicle.evaluator.backends.local.sequences import Prompt, shared_length
 
+CPU_LONG_ROW = 256
+GPU_LONG_ROW = 2048
+"""Tokens from which one row keeps the device busy, so that a batch of them would only add padding."""
+
 
 @dataclass
 class Prefilled:
@@ -28,7 +32,8 @@ class Engine:
         self._model, self._encoder, self._stop_ids = loaded.model, encoder, loaded.stop_ids
         self._config = loaded.model.config.get_text_config()
         self._stored: tuple[Prompt, list[KeysValues]] | None = None
-        """The last shared prefix. The next one is usually a slice of it, or an extension."""
+        """The last shared prefix, or long row. The next one usually starts as it does."""
+        self.long_row = CPU_LONG_ROW if loaded.model.device.type == "cpu" else GPU_LONG_ROW
         self.prefilled_tokens = 0
         self.generated_tokens = 0
 
@@ -42,14 +47,40 @@ class Engine:
     def shared(prompts: Sequence[Prompt]) -> int:
         return shared_length(prompts, min(len(prompt) - prompt.keep for prompt in prompts))
 
+    def one_at_a_time(self, prompts: Sequence[Prompt]) -> bool:
+        return max(map(len, prompts)) - self.shared(prompts) >= self.long_row
+
     def prefill(self, prompts: Sequence[Prompt], room: int = 0) -> Prefilled:
         shared = self.shared(prompts)
-        known = shared_length([prompts[0], self._stored[0]], shared) if self._stored else 0
-        if known < shared:
-            prefix = prompts[0].head(shared)
-            layers = self._forward([prefix], known, room=0).cache.layers
-            self._stored = prefix, [layer.whole() for layer in layers]
-        return self._forward(prompts, shared, room)
+        if self._known(prompts[0], shared) < shared:
+            self._store(prompts[0].head(shared))
+        return (self._row_by_row if self.one_at_a_time(prompts) else self._forward)(prompts, shared, room)
+
+    def _known(self, prompt: Prompt, most: int) -> int:
+        return shared_length([prompt, self._stored[0]], most) if self._stored else 0
+
+    def _store(self, prompt: Prompt) -> tuple[Prefilled, list[KeysValues]]:
+        """Compute what the stored prefix lacks of `prompt`, which then takes its place."""
+        state = self._forward([prompt], self._known(prompt, len(prompt) - prompt.keep), room=0)
+        self._stored = prompt, [layer.whole() for layer in state.cache.layers]
+        return state, self._stored[1]
+
+    def _branch(self, start: int, room: int) -> Any:
+        return branch(self._config, self._stored[1] if self._stored else (), start, room)
+
+    def _row_by_row(self, prompts: Sequence[Prompt], start: int, room: int) -> Prefilled:
+        """What `_forward` gives, but each row goes on from where it parts from the one before."""
+        width, keep = max(map(len, prompts)) - start, max(prompt.keep for prompt in prompts)
+        cache, logits, positions = self._branch(start, room), [], []
+        mask = torch.ones(len(prompts), start + width, dtype=torch.long, device=self._model.device)
+        for row, prompt in enumerate(prompts):
+            state, layers = self._store(prompt)
+            for layer, (keys, values) in zip(cache.layers, layers, strict=True):
+                layer.place(row, len(prompts), width, (keys[:, :, start:], values[:, :, start:]))
+            mask[row, start : start + mask.shape[1] - len(prompt)] = 0
+            logits.append(functional.pad(state.logits, (0, 0, keep - prompt.keep, 0)))
+            positions.append(state.next_positions)
+        return Prefilled(cache, torch.cat(logits), mask, torch.cat(positions))
 
     def _forward(self, prompts: Sequence[Prompt], start: int, room: int) -> Prefilled:
         """Run each prompt from `start` on, after the stored prefix. Rows are padded on the left to end together."""
@@ -68,7 +99,7 @@ class Engine:
         if images := [span.image for prompt in prompts for span in prompt.spans if span.start >= start]:
             inputs["mm_encoder_outputs"] = {"image": self._encoder.joined(images)}  # type: ignore[assignment]
         ids = padded([prompt.ids for prompt in prompts], self._model.generation_config.pad_token_id)
-        cache = branch(self._config, self._stored[1] if self._stored else (), start, room)
+        cache = self._branch(start, room)
         logits = self._call(ids, mask, positions, cache, max(prompt.keep for prompt in prompts), **inputs)
         self.prefilled_tokens += ids.numel()
         return Prefilled(cache, logits, mask, positions[..., -1:] + 1)

@@ -45,6 +45,11 @@ class _Item:
         return tuple(map(len, self.prompts))
 
 
+def _shots(request: Request) -> list[str]:
+    """Sorted by this, requests that start with the same shots follow each other, whatever their k."""
+    return [picture.sha256 for picture in request.pictures[:-1]]
+
+
 class TunedPath:
     def __init__(self, loaded: Loaded, batch_size: int | None = None) -> None:
         self.model, self.chat = loaded.model, loaded.chat
@@ -53,24 +58,30 @@ class TunedPath:
         self.encoder = ImageEncoder(loaded)
         self.engine = Engine(loaded, self.encoder)
         self.batch_size = batch_size or (GPU_BATCH if self.model.device.type == "cuda" else CPU_BATCH)
-        self._token_budget = self._tokens_that_fit()
+        self._token_budget, self._cache_budget = self._tokens_that_fit()
 
-    def _tokens_that_fit(self) -> int:
-        if self.model.device.type != "cuda":
-            return CPU_TOKENS
+    def _tokens_that_fit(self) -> tuple[int, int]:
+        """With their activations; and in the cache alone, as when rows are computed one at a time."""
         config = self.model.config.get_text_config()
         heads = config.num_attention_heads
         cached = (
             2 * config.num_hidden_layers * config.hidden_size * getattr(config, "num_key_value_heads", heads) // heads
         )
-        per_token = (cached + 32 * config.hidden_size) * self.model.dtype.itemsize
-        return max(CPU_TOKENS, int(torch.cuda.mem_get_info(self.model.device)[0] // (2 * per_token)))
+        whole, tokens = cached + 32 * config.hidden_size, CPU_TOKENS
+        if self.model.device.type == "cuda":
+            free = torch.cuda.mem_get_info(self.model.device)[0]
+            tokens = max(tokens, free // (2 * whole * self.model.dtype.itemsize))
+        return tokens, tokens * whole // cached
 
     @torch.inference_mode()
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
-        with self.encoder.expecting(picture for request in requests for picture in request.pictures):
-            for window in self._windows(requests):
-                items = sorted((self._item(at, requests[at]) for at in window), key=lambda item: item.lengths)
+        windows = self._windows(requests)
+        with self.encoder.expecting(
+            picture for window in windows for at in window for picture in requests[at].pictures
+        ):
+            for window in windows:
+                items = [self._item(at, requests[at]) for at in window]
+                items.sort(key=lambda item: (_shots(item.request), item.lengths))
                 waiting = deque(self._batches(items))
                 while waiting:
                     batch = waiting.popleft()
@@ -81,7 +92,7 @@ class TunedPath:
 
     def _windows(self, requests: Sequence[Request]) -> list[Sequence[int]]:
         """The requests to batch together. Where many ask about one image, each image is part of a shared prefix."""
-        everything = range(len(requests))
+        everything = sorted(range(len(requests)), key=lambda at: _shots(requests[at]))
         by_image = [list(group) for _, group in groupby(everything, lambda at: requests[at].pictures[-1:])]
         groups: Sequence[Sequence[int]] = by_image if len(requests) >= WORTH_SHARING * len(by_image) else [everything]
         return [window for group in groups for window in even_parts(group, self.batch_size)]
@@ -104,9 +115,11 @@ class TunedPath:
         for item in items:
             groups.setdefault(self.engine.can_pad or item.lengths, []).append(item)
         for group in groups.values():
-            shared = self.engine.shared([prompt for item in group for prompt in item.prompts])
+            prompts = [prompt for item in group for prompt in item.prompts]
+            shared = self.engine.shared(prompts)
+            budget = self._cache_budget if self.engine.one_at_a_time(prompts) else self._token_budget
             tokens = max(sum(len(p) - shared + item.request.max_new_tokens for p in item.prompts) for item in group)
-            yield from even_parts(group, max(1, min(self.batch_size, self._token_budget // tokens)))
+            yield from even_parts(group, max(1, min(self.batch_size, budget // tokens)))
 
     def _attempt(self, batch: Sequence[_Item]) -> dict[int, Answer] | None:
         """The batch's answers; or None, with the batch size halved, if memory ran out."""
