@@ -15,6 +15,11 @@ REPO = r"(?P<repo>\w[\w.-]*/\w[\w.-]*)"
 HUB_NAME = re.compile(rf"{REPO}(?:@{VERSION})?", re.ASCII)
 
 
+def on_the_hub(name: str) -> bool:
+    """Whether a name can only mean a repository, and no folder on this machine."""
+    return bool(HUB_NAME.fullmatch(name)) and not Path(name).exists()
+
+
 def fetch(repo: str, version: str | None, check: bool = True) -> Dataset:
     from huggingface_hub import snapshot_download
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from vlbicle.builders.dataset import Dataset
+from vlbicle.builders.hub import on_the_hub
 from vlbicle.builders.progress import progress
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
@@ -42,12 +43,7 @@ def stored_check(root: Path, folder: Path) -> SpotCheck | None:
 
 def submitted_model(model: ModelIdentity, device: str | None) -> Checkpoint:
     """Only ever from the Hub, and without remote code."""
-    if (
-        not model.dtype
-        or model.name.count("/") != 1
-        or model.name.startswith((".", "/", "~"))
-        or Path(model.name).exists()
-    ):
+    if not model.dtype or not on_the_hub(model.name):
         raise InputError(f"{model.name}: is no checkpoint on the Hub. Say how to reach it with --model or --endpoint.")
     presets = (loader.preset(name) for name in loader.files("models"))
     same = (model.name, model.reply_lead, model.system)

@@ -11,7 +11,7 @@ from vlbicle.api.running import run_all
 from vlbicle.builders.build import STARTER
 from vlbicle.builders.dataset import Dataset
 from vlbicle.builders.files import write_record
-from vlbicle.builders.hub import HUB_NAME
+from vlbicle.builders.hub import on_the_hub
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
@@ -98,20 +98,16 @@ def _read_request(path: Path) -> SubmissionRequest:
     faults = [
         f'{path}: dataset "{name}" is neither {STARTER} nor ORG/NAME@X.Y.Z. For a folder, use --dataset.'
         for name in request.datasets
-        if name != STARTER and not ("@" in name and _on_the_hub(name))
+        if name != STARTER and not ("@" in name and on_the_hub(name))
     ]
     if request.endpoint and (request.dtype or request.image_settings):
         faults.append(f"{path}: dtype and image_settings are the server's to choose. Leave them out.")
-    if not request.endpoint and request.model not in loader.files("models") and not _on_the_hub(request.model):
+    if not request.endpoint and request.model not in loader.files("models") and not on_the_hub(request.model):
         faults.append(
             f'{path}: model "{request.model}" is no preset or Hub id. For a folder, use `suite` and `submit`.'
         )
     refuse(faults)
     return request
-
-
-def _on_the_hub(name: str) -> bool:
-    return bool(HUB_NAME.fullmatch(name)) and not Path(name).exists()
 
 
 def _model(request: SubmissionRequest, path: Path, allow_endpoints: bool) -> ModelSource:
