@@ -35,20 +35,32 @@ def inputs_of(reference, request, reply=""):
     return processor(text=text, images=[p.open() for p in request.pictures], return_tensors="pt").to(model.device)
 
 
+def assert_last_matches_generate(checkpoint, reference, asked):
+    """Only the last row of the batch, for the plain loop takes seconds per image."""
+    tokens, logits = checkpoint.load().trace(asked)[-1]
+    inputs = inputs_of(reference, asked[-1])
+    result = reference[0].generate(
+        **inputs, max_new_tokens=50, min_new_tokens=1, output_logits=True, return_dict_in_generate=True
+    )
+    assert tokens == result.sequences[0, inputs["input_ids"].shape[1] :].tolist()
+    torch.testing.assert_close(logits, torch.cat(result.logits), atol=1e-3, rtol=0)
+
+
 @pytest.mark.parametrize("data", ["starter", "photographs"])
 def test_text_and_logits_match_generate(checkpoint, reference, request, data):
     dataset = request.getfixturevalue(data) if data == "photographs" else data
     plan = make_plan(dataset, settings=["BS"], shots=[0, 2, 4], seeds=[100], limit=2)
     for run in reversed(plan.runs):
-        asked = plan.requests(run, plan.queries)
-        # The last row of the batch, for the plain loop takes seconds per image.
-        tokens, logits = checkpoint.load().trace(asked)[-1]
-        inputs = inputs_of(reference, asked[-1])
-        result = reference[0].generate(
-            **inputs, max_new_tokens=50, min_new_tokens=1, output_logits=True, return_dict_in_generate=True
-        )
-        assert tokens == result.sequences[0, inputs["input_ids"].shape[1] :].tolist()
-        torch.testing.assert_close(logits, torch.cat(result.logits), atol=1e-3, rtol=0)
+        assert_last_matches_generate(checkpoint, reference, plan.requests(run, plan.queries))
+
+
+def test_shots_that_differ_per_query_match_generate(checkpoint, reference):
+    plan = make_plan("starter", settings=["BS"], shots=[4], seeds=[100], limit=2)
+    query, shots = plan.queries[0], plan.shots(plan.runs[0], plan.queries[0])
+    # The last row goes on from the first shot of the one before, and is the shortest, so it is padded.
+    lists = [shots[::-1], shots, [shots[0], shots[3]]]
+    asked = [plan.task.request(plan.task.context(own, plan.picture), query, plan.picture) for own in lists]
+    assert_last_matches_generate(checkpoint, reference, asked)
 
 
 @pytest.mark.parametrize(
