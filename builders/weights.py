@@ -95,7 +95,7 @@ def loading(source: str, what: str) -> Iterator[None]:
             yield
     except (OSError, ValueError, KeyError, ImportError, RuntimeError, SafetensorError, UnpicklingError) as error:
         cause = str(error).strip().partition("\n")[0][:300]
-        if "trust_remote_code" in str(error):
+        if "custom code" in str(error):
             raise InputError(
                 f"{source}: needs code from its own repository. If you trust that code, add --trust-remote-code; "
                 "or serve the model and use --endpoint."
@@ -105,7 +105,8 @@ def loading(source: str, what: str) -> Iterator[None]:
 
 def load_whole(auto_class: Any, source: str, **options: object) -> Any:
     """Load a transformers model, refusing one whose checkpoint lacks weights: those would be drawn at random."""
-    model, report = auto_class.from_pretrained(source, output_loading_info=True, **options)
+    # Left to itself on a GPU, transformers fetches kernels from the Hub: code that nothing pins, and fatal offline.
+    model, report = auto_class.from_pretrained(source, output_loading_info=True, use_kernels=False, **options)
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"it lacks the weights {some(missing, 3)}")
     return model.eval()

@@ -259,6 +259,11 @@ def test_remote_code_runs_only_when_trusted(tiny_folder, tmp_path):
     assert flag.exists()
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_no_kernels_come_from_the_hub(tiny_folder, device):
+    assert Checkpoint(tiny_folder, device=device).load().model.use_kernels is False
+
+
 @pytest.mark.parametrize(
     ("name", "architecture"), [("idefics3", "idefics3"), ("qwen3-vl", "qwen3_vl"), ("internvl3.5", "internvl")]
 )
