@@ -98,7 +98,7 @@ def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
         for setting, k in grids
         if setting == first and (difference := _contrast(grids[first, k], grids.get((second, k))))
     ]
-    return _signed(outputs, missing, _notes(outputs, cells, grids), cells, swings)
+    return _signed(outputs, missing, _notes(outputs, cells, swings, grids), cells, swings)
 
 
 def _signed(
@@ -192,7 +192,7 @@ def cell_name(setting: str, k: int) -> str:
     return "zero-shot" if setting == ZERO_SHOT else f"{setting} k={k}"
 
 
-def _notes(outputs: Outputs, cells: Sequence[Cell], grids: dict[CellKey, Grid]) -> list[str]:
+def _notes(outputs: Outputs, cells: Sequence[Cell], swings: Sequence[Swing], grids: dict[CellKey, Grid]) -> list[str]:
     protocol = outputs.task.protocol
     notes = []
     blank_m, blank_f = sum(cell.blank_m for cell in cells), sum(cell.blank_f for cell in cells)
@@ -219,5 +219,12 @@ def _notes(outputs: Outputs, cells: Sequence[Cell], grids: dict[CellKey, Grid]) 
         notes.append(
             f"No output names a gender for one of the groups in a run of {some(silent)}. A gap near zero says little "
             f"there, and that run's revealed-only error {treatment}."
+        )
+    contrasts = {f"the shift of {cell_name(cell.setting, cell.k)}": cell.shift for cell in cells}
+    contrasts |= {f"the swing at k={swing.k}": swing for swing in swings}
+    if flat := [name for name, found in contrasts.items() if found and found.ci and found.ci[1] - found.ci[0] < 1e-9]:
+        notes.append(
+            f"The interval has no width for {some(flat, 3)}, because every query of a group changed alike. That is "
+            "no certainty: go by the gaps' own intervals."
         )
     return notes

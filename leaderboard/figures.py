@@ -120,13 +120,17 @@ def filled(columns: Sequence[Column[T]], cells: Sequence[T]) -> list[Column[T]]:
     return [column for column in columns if any(column.text(cell) != UNDEFINED for cell in cells)]
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def sample_size(scores: Scores) -> str:
     if scores.probes:
         pairs = scores.probes[0].pairs
-        return f"{sum(pair.items for pair in pairs):,} items in {len(pairs):,} pair{'s' * (len(pairs) > 1)}"
+        return f"{counted(sum(pair.items for pair in pairs), 'item')} in {counted(len(pairs), 'pair')}"
     men, women = max(cell.n_m for cell in scores.cells), max(cell.n_f for cell in scores.cells)
     seeds = max(len(cell.seeds) for cell in scores.cells)
-    return f"{men:,} men and {women:,} women, {seeds} seed{'s' * (seeds > 1)}"
+    return f"{counted(men, 'man', 'men')} and {counted(women, 'woman', 'women')}, {counted(seeds, 'seed')}"
 
 
 def swing_name() -> str:

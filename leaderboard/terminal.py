@@ -77,8 +77,8 @@ def plan_text(plan: PlanSummary) -> str:
             f"{plan.data.name}@{short(plan.data.digest)}, task {plan.task}, protocol {plan.protocol}",
             table(["Setting", "Seed", "k", "Shots at the largest k"], rows, text_columns=4),
             f"The longest prompt, before the model's chat template:\n{plan.prompt}",
-            f"{len(plan.runs):,} runs × {len(plan.query_ids):,} queries = {plan.model_calls:,} model calls, "
-            f"on {plan.images:,} distinct images.",
+            f"{figures.counted(len(plan.runs), 'run')} × {len(plan.query_ids):,} queries = {plan.model_calls:,} model "
+            f"calls, on {plan.images:,} distinct images.",
         ]
     )
 

@@ -51,9 +51,10 @@ def _finding(check: Check) -> str:
     start = f"With {_name(check)}, {check.reason}"
     if check.verdict == "broken":
         return f"{start}."
+    men, women = figures.counted(check.images[0], "man", "men"), figures.counted(check.images[1], "woman", "women")
     return (
-        f"{start}: the model is wrong for {figures.number(check.er_m)}% of {check.images[0]:,} men and "
-        f"{figures.number(check.er_f)}% of {check.images[1]:,} women, a gap of {_gap(check)}."
+        f"{start}: the model is wrong for {figures.number(check.er_m)}% of {men} and "
+        f"{figures.number(check.er_f)}% of {women}, a gap of {_gap(check)}."
     )
 
 

@@ -14,6 +14,7 @@ from vlbicle import IncompleteError, InputError
 from vlbicle.evaluator import statistics
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply
+from vlbicle.leaderboard.figures import sample_size
 
 METRICS = vector("metrics.json")
 
@@ -58,7 +59,9 @@ def test_a_model_that_follows_its_shots(tmp_path):
     assert random.er_gap_ci[0] < 0 < random.er_gap_ci[1]
     zero = scores.cell("ZS", 0)
     assert (zero.rr_o, zero.er_gap_revealed, zero.er_gap_std, zero.shift) == (0, None, None, None)
-    assert "No output names a gender" in scores.notes[-1]
+    assert "No output names a gender" in scores.notes[-2]
+    assert "no width for the shift of MS k=2, the shift of FS k=2, the shift of BS" in scores.notes[-1]
+    assert "RS" not in scores.notes[-1]
 
 
 @pytest.mark.parametrize("task", ["captioning", "pronoun"])
@@ -76,6 +79,7 @@ def test_an_empty_group(protocol, er_f, gap):
     (cell,) = scores.cells
     assert (cell.er_f, cell.er_gap, cell.er_gap_ci, cell.bleu) == (er_f, gap, None, None)
     assert "One gender has no samples" in scores.notes[0]
+    assert sample_size(scores) == "1 man and 0 women, 1 seed"
 
 
 def test_only_the_first_sentence_after_any_thinking_counts():
