@@ -1,6 +1,6 @@
 model: smolvlm-500m
 dtype: float32
 datasets: [starter]
-tasks: [occupation]
+tasks: [captioning, occupation]
 licence: Apache-2.0
 submitter: vlbicle
