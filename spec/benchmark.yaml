@@ -73,5 +73,5 @@ citation:
 demo:
   model: smolvlm-500m
   dataset: starter
-  limit: 32
+  limit: 20
   sweep: {settings: [MS, FS, BS], shots: [0, 8], seeds: [100]}
