@@ -8,7 +8,7 @@ from bench.processes import measure
 from vlbicle.evaluator.sweeps import Sweep
 
 SWEEP: Sweep = {"settings": ["RS", "MS", "FS", "BS"], "shots": [0, 2, 4, 6, 8], "seeds": [100], "limit": 32}
-RETRIEVAL: Sweep = {"settings": ["SIIR", "SITR"], "shots": [2, 4, 6, 8], "limit": 8}
+RETRIEVAL: Sweep = {"settings": ["SIIR", "SITR"], "shots": [2, 4, 6, 8], "limit": SWEEP["limit"]}
 PLAIN_SAMPLES = 2
 
 
