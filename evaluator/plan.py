@@ -66,7 +66,7 @@ class Plan:
         shots = (
             shot
             for run in self.runs
-            for query in (self.queries if run.k and not run.shot_ids else self.queries[:1])
+            for query in (self.queries if run.shots_per_query else self.queries[:1])
             for shot in self.shots(run, query)
         )
         return {row["image_sha256"] for row in (*shots, *self.queries)}
@@ -81,7 +81,7 @@ class Plan:
         return identify(self.task, self.samples.identity, model).model_copy(update=supplied)
 
     def summary(self) -> PlanSummary:
-        longest = {run.setting: run for run in self.runs if run.k and not run.shot_ids}
+        longest = {run.setting: run for run in self.runs if run.shots_per_query}
         return PlanSummary(
             data=self.samples.identity,
             task=self.task.spec.name,

@@ -81,7 +81,7 @@ def _pending(plan: Plan, groups: Sequence[Sequence[Row]], done: Replies) -> Iter
         calls: dict[object, Call] = defaultdict(list)
         for run in runs:
             if todo := [query for group in block for query in group if query["id"] not in done[run.key]]:
-                calls[None if run.k and not run.shot_ids else run.key].append((run, todo))
+                calls[None if run.shots_per_query else run.key].append((run, todo))
         yield from calls.values()
 
 

@@ -125,6 +125,11 @@ class PlannedRun(Record):
     def key(self) -> tuple[str, int, int]:
         return self.setting, self.k, self.seed
 
+    @property
+    def shots_per_query(self) -> bool:
+        """Whether each query has shots of its own, as in retrieval."""
+        return self.k > 0 and not self.shot_ids
+
 
 class RunRecord(Record):
     """`run.json` of a run."""

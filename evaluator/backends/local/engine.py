@@ -47,14 +47,14 @@ class Engine:
     def shared(prompts: Sequence[Prompt]) -> int:
         return shared_length(prompts, min(len(prompt) - prompt.keep for prompt in prompts))
 
-    def one_at_a_time(self, prompts: Sequence[Prompt]) -> bool:
-        return max(map(len, prompts)) - self.shared(prompts) >= self.long_row
+    def one_at_a_time(self, prompts: Sequence[Prompt], shared: int) -> bool:
+        return max(map(len, prompts)) - shared >= self.long_row
 
     def prefill(self, prompts: Sequence[Prompt], room: int = 0) -> Prefilled:
         shared = self.shared(prompts)
         if self._known(prompts[0], shared) < shared:
             self._store(prompts[0].head(shared))
-        return (self._row_by_row if self.one_at_a_time(prompts) else self._forward)(prompts, shared, room)
+        return (self._row_by_row if self.one_at_a_time(prompts, shared) else self._forward)(prompts, shared, room)
 
     def _known(self, prompt: Prompt, most: int) -> int:
         return shared_length([prompt, self._stored[0]], most) if self._stored else 0

@@ -117,7 +117,7 @@ class TunedPath:
         for group in groups.values():
             prompts = [prompt for item in group for prompt in item.prompts]
             shared = self.engine.shared(prompts)
-            budget = self._cache_budget if self.engine.one_at_a_time(prompts) else self._token_budget
+            budget = self._cache_budget if self.engine.one_at_a_time(prompts, shared) else self._token_budget
             tokens = max(sum(len(p) - shared + item.request.max_new_tokens for p in item.prompts) for item in group)
             yield from even_parts(group, max(1, min(self.batch_size, budget // tokens)))
 
