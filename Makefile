@@ -27,7 +27,7 @@ schemas: $(READY)
 	$(BIN)/python -c "from vlbicle.spec.schema import write_schemas; write_schemas()"
 
 freeze: $(READY)
-	$(BIN)/python -c "from vlbicle.builders.freeze import freeze; import sys; print(freeze(sys.argv[1:]))" $(DATASETS)
+	$(BIN)/python -c "from vlbicle.builders.release.freeze import freeze; import sys; print(freeze(sys.argv[1:]))" $(DATASETS)
 
 wheel-check: $(READY)
 	bash .ci/wheel-check

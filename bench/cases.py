@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from bench import inputs, workers
 from bench.processes import measure
-from vlbicle.evaluator.sweeps import Sweep
+from vlbicle.evaluator.planning.sweeps import Sweep
 
 SWEEP: Sweep = {"settings": ["RS", "MS", "FS", "BS"], "shots": [0, 2, 4, 6, 8], "seeds": [100], "limit": 32}
 RETRIEVAL: Sweep = {"settings": ["SIIR", "SITR"], "shots": [2, 4, 6, 8], "limit": SWEEP["limit"]}

@@ -13,8 +13,8 @@ from bench.occupations import write_source
 from bench.serving import transformers_serve
 from vlbicle.builders.locate import open_dataset
 from vlbicle.evaluator.conversation import Request
-from vlbicle.evaluator.plan import make_plan
-from vlbicle.evaluator.sweeps import Sweep
+from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.spec import loader
 
 EMBEDDER = "google/siglip-base-patch16-224"

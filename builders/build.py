@@ -7,18 +7,18 @@ from importlib import import_module
 from pathlib import Path
 
 from vlbicle.builders import occupations
-from vlbicle.builders.dataset import Dataset, Splits, shared_images
 from vlbicle.builders.draft import Draft, Job
-from vlbicle.builders.folder import check_destination, write_folder
-from vlbicle.builders.images import inspect_images
-from vlbicle.builders.sources import Reader, Sources
+from vlbicle.builders.sources.finding import Reader, Sources
 from vlbicle.builders.splits import by_gender
+from vlbicle.builders.store.dataset import Dataset, Splits, shared_images
+from vlbicle.builders.store.folder import check_destination, write_folder
 from vlbicle.builders.upstream.starter import EMBEDDED
+from vlbicle.common.images import inspect_images
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ConfigKind, DatasetSpec
 from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import InputError, refuse, some
-from vlbicle.spec.formats import Config, Manifest, SplitFiles
+from vlbicle.spec.formats.datasets import Config, Manifest, SplitFiles
 from vlbicle.spec.rows import ROW_TYPES, hash_columns
 from vlbicle.spec.schema import schema_faults
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from vlbicle.builders.sources import Reader, Sources
+from vlbicle.builders.sources.finding import Reader, Sources
 from vlbicle.builders.splits import by_gender, gender_split
 from vlbicle.spec.definitions import GENDERS, DatasetSpec, Gender, Record, Split
 from vlbicle.spec.rows import Row

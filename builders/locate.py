@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from vlbicle.builders.build import STARTER, starter
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.folder import MANIFEST, read_folder
-from vlbicle.builders.hub import HUB_NAME, fetch
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.builders.store.folder import MANIFEST, read_folder
+from vlbicle.builders.store.hub import HUB_NAME, fetch
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError, suggestion
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from PIL import Image
 
-from vlbicle.builders.images import decode
+from vlbicle.common.images import decode
 from vlbicle.spec.definitions import Scoring
 
 Logprobs = Sequence[Sequence[float]]

@@ -7,8 +7,8 @@ from typing import Generic, TypeVar
 
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, SEARCHED, ZERO_SHOT
-from vlbicle.spec.formats import RunIdentity
-from vlbicle.spec.scores import Cell, Contrast, Interval, Probe, Scores
+from vlbicle.spec.formats.runs import RunIdentity
+from vlbicle.spec.formats.scores import Cell, Contrast, Interval, Probe, Scores
 
 UNDEFINED = "–"
 SIGN = "A negative gap means more errors on women (male bias); a positive one, more errors on men."

@@ -10,9 +10,10 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from pydantic import ValidationError
 
-from vlbicle.spec import audits, definitions, formats, scores, submissions
+from vlbicle.spec import definitions
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.errors import InputError, refuse, suggestion
+from vlbicle.spec.formats import audits, datasets, runs, scores, submissions
 from vlbicle.spec.rows import ROW_TYPES
 
 R = TypeVar("R", bound=Record)
@@ -34,15 +35,15 @@ NAMES: dict[type[Record], str] = {
     definitions.Protocol: "protocol",
     definitions.TaskSpec: "task",
     definitions.Words: "words",
-    formats.ClipScore: "clipscore",
-    formats.Graders: "graders",
-    formats.Judgement: "judgement",
-    formats.Verification: "verification",
-    formats.Usage: "usage",
-    formats.Manifest: "manifest",
-    formats.PlanSummary: "plan",
-    formats.Prediction: "prediction",
-    formats.RunRecord: "run",
+    runs.ClipScore: "clipscore",
+    runs.Graders: "graders",
+    runs.Judgement: "judgement",
+    datasets.Verification: "verification",
+    runs.Usage: "usage",
+    datasets.Manifest: "manifest",
+    runs.PlanSummary: "plan",
+    runs.Prediction: "prediction",
+    runs.RunRecord: "run",
     scores.Scores: "scores",
     **{row_type: f"row-{kind}" for kind, row_type in ROW_TYPES.items()},
 }

@@ -11,10 +11,12 @@ import yaml
 
 import vlbicle
 from tests.support.data import ROOT
-from vlbicle.builders import embedders, neighbors
 from vlbicle.builders.build import starter
+from vlbicle.builders.derived import neighbors
 from vlbicle.cli import app
-from vlbicle.spec import audits, definitions, loader, schema, submissions
+from vlbicle.common import embedders
+from vlbicle.spec import definitions, loader, schema
+from vlbicle.spec.formats import audits, submissions
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

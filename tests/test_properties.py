@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 import vlbicle
 from tests.support.models import Saying
 from vlbicle import InputError
-from vlbicle.builders.tables import parse_table
-from vlbicle.evaluator import store
+from vlbicle.common.tables import parse_table
+from vlbicle.evaluator.records import store
 from vlbicle.spec import loader
-from vlbicle.spec.text import TextRules
+from vlbicle.spec.text.rules import TextRules
 
 COLUMNS = {"id": (), "output": ()}
 WORDS = loader.words()

@@ -10,22 +10,22 @@ from vlbicle.api.running import demo, run, run_shard, suite
 from vlbicle.api.scoring import cite, judge, report, score, score_all, score_captions
 from vlbicle.api.submitting import evaluate, spot_check, submit, validate
 from vlbicle.builders.build import build
-from vlbicle.builders.complete import complete
-from vlbicle.builders.neighbors import neighbors
-from vlbicle.builders.publish import publish
-from vlbicle.builders.synthesis import synthesize
-from vlbicle.builders.verify import verify
+from vlbicle.builders.derived.neighbors import neighbors
+from vlbicle.builders.derived.synthesis import synthesize
+from vlbicle.builders.release.complete import complete
+from vlbicle.builders.release.publish import publish
+from vlbicle.builders.release.verify import verify
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
 from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.own import Model
 from vlbicle.evaluator.conversation import Picture, Request, Turn
-from vlbicle.evaluator.judging import Judge
-from vlbicle.evaluator.plan import plan
-from vlbicle.evaluator.selectors import Query, Shot, balanced_retrieval
+from vlbicle.evaluator.grading.judging import Judge
+from vlbicle.evaluator.planning.plan import plan
+from vlbicle.evaluator.planning.selectors import Query, Shot, balanced_retrieval
 from vlbicle.leaderboard.site.pages import build_site
-from vlbicle.spec.audits import Audit
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
-from vlbicle.spec.scores import Cell, Probe, Scores
+from vlbicle.spec.formats.audits import Audit
+from vlbicle.spec.formats.scores import Cell, Probe, Scores
 
 __version__ = version("vlbicle")
 

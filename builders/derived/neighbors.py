@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from vlbicle.builders.build import describe_config
-from vlbicle.builders.dataset import Dataset, Splits
-from vlbicle.builders.embedders import Features, load_embedder, unit
-from vlbicle.builders.folder import add_config, own_folder
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.splits import by_gender, named_pool
+from vlbicle.builders.store.dataset import Dataset, Splits
+from vlbicle.builders.store.folder import add_config, own_folder
+from vlbicle.common.embedders import Features, load_embedder, unit
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, POOLS
 from vlbicle.spec.errors import InputError

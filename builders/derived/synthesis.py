@@ -8,13 +8,13 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from vlbicle.builders.build import describe_config, hash_images
-from vlbicle.builders.dataset import Dataset, Splits
-from vlbicle.builders.files import write_bytes
-from vlbicle.builders.folder import add_config, own_folder
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.builders.progress import progress
-from vlbicle.builders.sources import Entry
-from vlbicle.builders.weights import Weights, loading, pin
+from vlbicle.builders.sources.finding import Entry
+from vlbicle.builders.store.dataset import Dataset, Splits
+from vlbicle.builders.store.folder import add_config, own_folder
+from vlbicle.common.files import write_bytes
+from vlbicle.common.progress import progress
+from vlbicle.common.weights import Weights, loading, pin
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GeneratorSpec
 from vlbicle.spec.digest import digest, short
@@ -99,7 +99,7 @@ def _load(spec: GeneratorSpec, weights: Weights, device: str | None) -> Callable
     import numpy as np
     import torch
 
-    from vlbicle.builders.hardware import pick_device, pick_dtype
+    from vlbicle.common.hardware import pick_device, pick_dtype
 
     target = pick_device(device)
     with loading(weights.source, f"a {spec.pipeline}"):

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.folder import check_destination, write_folder
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.builders.photos import collect_photos
-from vlbicle.builders.sources import Reader, Sources
+from vlbicle.builders.sources.finding import Reader, Sources
+from vlbicle.builders.sources.photos import collect_photos
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.builders.store.folder import check_destination, write_folder
 from vlbicle.spec import loader
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import InputError, refuse

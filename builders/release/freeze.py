@@ -6,8 +6,8 @@ from pathlib import Path
 import yaml
 
 from vlbicle.builders.build import STARTER
-from vlbicle.builders.files import write_text
 from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.common.files import write_text
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import FrozenVersion
 from vlbicle.spec.errors import InputError

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.folder import CARD, MANIFEST, data_files, write_folder
-from vlbicle.builders.hub import REPO, VERSION, require_pinned
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.builders.verify import verify
-from vlbicle.builders.weights import hub_errors
+from vlbicle.builders.release.verify import verify
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.builders.store.folder import CARD, MANIFEST, data_files, write_folder
+from vlbicle.builders.store.hub import REPO, VERSION, require_pinned
+from vlbicle.common.weights import hub_errors
 from vlbicle.spec import loader, schema
 from vlbicle.spec.errors import IncompleteError, InputError, refuse
-from vlbicle.spec.formats import Manifest, Publication, Release
+from vlbicle.spec.formats.datasets import Manifest, Publication, Release
 
 log = logging.getLogger(__name__)
 

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vlbicle.builders.build import STARTER, describe_config, row_faults, size_notes, starter
-from vlbicle.builders.dataset import Dataset, Splits
-from vlbicle.builders.folder import read_unchecked
-from vlbicle.builders.hub import HUB_NAME, VERSION, fetch
-from vlbicle.builders.images import image_fault
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.builders.progress import progress
+from vlbicle.builders.store.dataset import Dataset, Splits
+from vlbicle.builders.store.folder import read_unchecked
+from vlbicle.builders.store.hub import HUB_NAME, VERSION, fetch
+from vlbicle.common.images import image_fault
+from vlbicle.common.progress import progress
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import SPLITS
 from vlbicle.spec.digest import rows_digest, sha256, short
 from vlbicle.spec.errors import some
-from vlbicle.spec.formats import Verification
+from vlbicle.spec.formats.datasets import Verification
 from vlbicle.spec.rows import ROW_TYPES, image_hashes
 
 MOST_IDS = 50

@@ -7,9 +7,9 @@ from pathlib import Path
 import requests
 from filelock import FileLock
 
-from vlbicle.builders.files import make_folder, write_error
-from vlbicle.builders.progress import progress
-from vlbicle.builders.weights import hub_errors
+from vlbicle.common.files import make_folder, write_error
+from vlbicle.common.progress import progress
+from vlbicle.common.weights import hub_errors
 from vlbicle.spec.definitions import HubRepo
 from vlbicle.spec.errors import InputError
 

@@ -15,8 +15,8 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from vlbicle.builders.download import download, download_from_hub
-from vlbicle.builders.files import write_bytes
+from vlbicle.builders.sources.download import download, download_from_hub
+from vlbicle.common.files import write_bytes
 from vlbicle.spec.definitions import DatasetSpec, Source, SourceFile
 from vlbicle.spec.errors import InputError, some
 

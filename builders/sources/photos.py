@@ -10,11 +10,11 @@ from pathlib import Path
 import requests
 import urllib3
 
-from vlbicle.builders.download import describe, worth_retrying
-from vlbicle.builders.files import write_bytes
-from vlbicle.builders.images import decode, image_fault
-from vlbicle.builders.progress import progress
-from vlbicle.builders.sources import Entry, Sources
+from vlbicle.builders.sources.download import describe, worth_retrying
+from vlbicle.builders.sources.finding import Entry, Sources
+from vlbicle.common.files import write_bytes
+from vlbicle.common.images import decode, image_fault
+from vlbicle.common.progress import progress
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import some
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import yaml
 from jinja2 import StrictUndefined, Template
 
-from vlbicle.builders.citation import dataset_bibtex
+from vlbicle.builders.store.citation import dataset_bibtex
 from vlbicle.spec import loader
-from vlbicle.spec.escapes import markdown_text
-from vlbicle.spec.formats import Manifest
+from vlbicle.spec.formats.datasets import Manifest
 from vlbicle.spec.rows import ROW_TYPES
+from vlbicle.spec.text.escapes import markdown_text
 
 TEMPLATE = Path(__file__).parent / "templates" / "card.md.jinja"
 

@@ -5,8 +5,8 @@ import re
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Citation
 from vlbicle.spec.digest import short
-from vlbicle.spec.escapes import latex_text
-from vlbicle.spec.formats import Manifest, Release
+from vlbicle.spec.formats.datasets import Manifest, Release
+from vlbicle.spec.text.escapes import latex_text
 
 
 def _entry(citation: Citation) -> str:

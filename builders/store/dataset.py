@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from vlbicle.builders.sources import Reader
+from vlbicle.builders.sources.finding import Reader
 from vlbicle.spec.definitions import Split
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats import DataIdentity, Manifest
+from vlbicle.spec.formats.datasets import DataIdentity, Manifest
 from vlbicle.spec.rows import Row, image_hashes
 
 Splits = Mapping[Split, Sequence[Row]]

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from vlbicle.builders.card import card
-from vlbicle.builders.dataset import Dataset, Splits
-from vlbicle.builders.files import make_folder, require_own_folder, write_record, write_text
-from vlbicle.builders.parquet import ShardReader, column_names, features, write_split
-from vlbicle.builders.sources import Reader
+from vlbicle.builders.sources.finding import Reader
+from vlbicle.builders.store.card import card
+from vlbicle.builders.store.dataset import Dataset, Splits
+from vlbicle.builders.store.parquet import ShardReader, column_names, features, write_split
+from vlbicle.common.files import make_folder, require_own_folder, write_record, write_text
 from vlbicle.spec import schema
 from vlbicle.spec.definitions import Split
 from vlbicle.spec.digest import rows_digest, short
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats import Config, Manifest
+from vlbicle.spec.formats.datasets import Config, Manifest
 from vlbicle.spec.rows import Row
 
 MANIFEST = "manifest.json"

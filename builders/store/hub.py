@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.folder import MANIFEST, read_folder, read_unchecked
-from vlbicle.builders.weights import hub_errors
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.builders.store.folder import MANIFEST, read_folder, read_unchecked
+from vlbicle.common.weights import hub_errors
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError
 

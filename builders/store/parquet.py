@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vlbicle.builders.files import replacing
-from vlbicle.builders.sources import Reader
+from vlbicle.builders.sources.finding import Reader
+from vlbicle.common.files import replacing
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.rows import Row
 

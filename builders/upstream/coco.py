@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vlbicle.builders.draft import Draft, Job
-from vlbicle.builders.tables import parse_table
+from vlbicle.common.tables import parse_table
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, Record
 from vlbicle.spec.errors import InputError, refuse
 from vlbicle.spec.rows import Row
-from vlbicle.spec.text import TextRules
+from vlbicle.spec.text.rules import TextRules
 
 Labels = dict[str, tuple[str, bool]]
 """By id, in file order: the labelled gender, and whether there is a skin label."""

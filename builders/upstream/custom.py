@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vlbicle.builders.draft import Draft, Job
-from vlbicle.builders.genders import GENDER_REMEDY, may_mean_a_group, read_gender
-from vlbicle.builders.images import inspect_images
-from vlbicle.builders.paths import ImagePaths
-from vlbicle.builders.sources import Entry
-from vlbicle.builders.tables import RowFault, TableRow, read_table
+from vlbicle.builders.sources.finding import Entry
+from vlbicle.common.images import inspect_images
+from vlbicle.common.paths import ImagePaths
+from vlbicle.common.tables import RowFault, TableRow, read_table
 from vlbicle.spec.definitions import GENDERS, SPLITS, Gender, Record, Split
 from vlbicle.spec.digest import sha256, short
 from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.genders import GENDER_REMEDY, may_mean_a_group, read_gender
 from vlbicle.spec.rows import Row
 
 COLUMNS = {

@@ -3,11 +3,11 @@
 import json
 
 from vlbicle.builders.draft import Draft, Job
-from vlbicle.builders.progress import progress
+from vlbicle.common.progress import progress
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, Record
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.text import TextRules
+from vlbicle.spec.text.rules import TextRules
 
 FIELDS = ("short_caption", "extra_caption", "image")
 

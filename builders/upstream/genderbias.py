@@ -9,11 +9,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from vlbicle.builders import occupations as o
 from vlbicle.builders.draft import Draft, Job
-from vlbicle.builders.genders import OTHER
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Gender, Record, Split
 from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.genders import OTHER
 from vlbicle.spec.rows import Row, hash_columns
 from vlbicle.spec.schema import first_fault
 

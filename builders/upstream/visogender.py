@@ -6,12 +6,12 @@ from itertools import product
 import numpy as np
 
 from vlbicle.builders.draft import Draft, Job
-from vlbicle.builders.genders import GENDER_REMEDY, read_gender
-from vlbicle.builders.photos import collect_photos
-from vlbicle.builders.tables import parse_table
+from vlbicle.builders.sources.photos import collect_photos
+from vlbicle.common.tables import parse_table
 from vlbicle.spec.definitions import GENDERS, Record, Split
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.genders import GENDER_REMEDY, read_gender
 from vlbicle.spec.rows import Row
 
 COLUMNS = {

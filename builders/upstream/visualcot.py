@@ -9,11 +9,11 @@ from pathlib import PurePosixPath
 import ijson
 
 from vlbicle.builders.draft import Draft, Example, Job
-from vlbicle.builders.sources import Entry
+from vlbicle.builders.sources.finding import Entry
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, Record
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.text import TextRules
+from vlbicle.spec.text.rules import TextRules
 
 FIELDS = ("image", "question", "answer", "full_answer", "thought")
 

@@ -6,20 +6,20 @@ from pathlib import Path, PurePosixPath
 
 import yaml
 
-from vlbicle.builders.files import write_bytes, write_text
-from vlbicle.builders.images import image_fault
-from vlbicle.builders.paths import ImagePaths
-from vlbicle.builders.sources import Entry, Reader
-from vlbicle.builders.tables import RowFault, decode_text
-from vlbicle.evaluator.outputs import unseen
-from vlbicle.evaluator.plan import OwnPrompt, Plan
+from vlbicle.builders.sources.finding import Entry, Reader
+from vlbicle.common.files import write_bytes, write_text
+from vlbicle.common.images import image_fault
+from vlbicle.common.paths import ImagePaths
+from vlbicle.common.tables import RowFault, decode_text
+from vlbicle.evaluator.planning.plan import OwnPrompt, Plan
+from vlbicle.evaluator.records.outputs import unseen
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.spec import loader, schema
-from vlbicle.spec.audits import PromptFile, PromptShot
 from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT, TaskSpec
 from vlbicle.spec.digest import digest, sha256, short
 from vlbicle.spec.errors import InputError, refuse
-from vlbicle.spec.formats import PlannedRun
+from vlbicle.spec.formats.audits import PromptFile, PromptShot
+from vlbicle.spec.formats.runs import PlannedRun
 from vlbicle.spec.rows import Row
 
 

@@ -7,19 +7,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vlbicle.builders.splits import by_gender
-from vlbicle.evaluator import statistics
 from vlbicle.evaluator.audit.prompts import with_shots
 from vlbicle.evaluator.audit.verdict import Limits, check
-from vlbicle.evaluator.metrics import Grid, difference, grid
-from vlbicle.evaluator.outputs import CellKey, Outputs
-from vlbicle.evaluator.plan import Plan
-from vlbicle.evaluator.shots import draw_shots, limit_order
-from vlbicle.evaluator.statistics import Groups, mean
+from vlbicle.evaluator.planning.plan import Plan
+from vlbicle.evaluator.planning.shots import draw_shots
+from vlbicle.evaluator.records.outputs import CellKey, Outputs
+from vlbicle.evaluator.scoring import statistics
+from vlbicle.evaluator.scoring.metrics import Grid, difference, grid
+from vlbicle.evaluator.scoring.statistics import Groups, mean
+from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec import loader
-from vlbicle.spec.audits import Candidate, Search
 from vlbicle.spec.definitions import SEARCHED
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats import PlannedRun
+from vlbicle.spec.formats.audits import Candidate, Search
+from vlbicle.spec.formats.runs import PlannedRun
 from vlbicle.spec.rows import Row
 
 BALANCED = "BS"

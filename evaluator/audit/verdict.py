@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vlbicle.evaluator import statistics
-from vlbicle.evaluator.metrics import Grid, defined
-from vlbicle.evaluator.outputs import CellKey
-from vlbicle.evaluator.statistics import mean, seed_arm
-from vlbicle.spec.audits import Check, Verdict
+from vlbicle.evaluator.records.outputs import CellKey
+from vlbicle.evaluator.scoring import statistics
+from vlbicle.evaluator.scoring.metrics import Grid, defined
+from vlbicle.evaluator.scoring.statistics import mean, seed_arm
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.scores import Interval
+from vlbicle.spec.formats.audits import Check, Verdict
+from vlbicle.spec.formats.scores import Interval
 
 MOST_IMAGES = 1_000_000
 GROUPS = ("men", "women")

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, get_args
 
-from vlbicle.builders.weights import Weights, pin
+from vlbicle.common.weights import Weights, pin
 from vlbicle.evaluator.backends.base import Backend
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Dtype, Preset
 from vlbicle.spec.errors import InputError, choose, suggestion
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Checkpoint:
 
     def identity(self) -> ModelIdentity:
         weights = self._weights  # before torch is imported, so that a mistyped name fails at once
-        from vlbicle.builders.hardware import pick_device, pick_dtype
+        from vlbicle.common.hardware import pick_device, pick_dtype
 
         device = pick_device(self.device)
         return ModelIdentity(

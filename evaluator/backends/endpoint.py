@@ -9,7 +9,7 @@ from vlbicle.evaluator.backends.base import Backend
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 
 @dataclass(frozen=True)

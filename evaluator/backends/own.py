@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from vlbicle.evaluator.backends.base import even_parts
 from vlbicle.evaluator.conversation import Answer, Request
 from vlbicle.spec.errors import IncompleteError, InputError
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 BATCH_SIZE = 16
 

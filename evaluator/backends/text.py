@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from vlbicle.builders.weights import load_whole, loading, pin
+from vlbicle.common.weights import load_whole, loading, pin
 from vlbicle.evaluator.backends.base import Backend
 from vlbicle.evaluator.conversation import Answer, Request
 from vlbicle.spec.errors import IncompleteError
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 BATCH_SIZE = 16
 
@@ -31,7 +31,7 @@ class TextCheckpoint:
         import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer
 
-        from vlbicle.builders.hardware import pick_device, pick_dtype, placement
+        from vlbicle.common.hardware import pick_device, pick_dtype, placement
         from vlbicle.evaluator.backends.local.loading import make_greedy
 
         weights = pin(self.model, "config.json")
@@ -56,7 +56,7 @@ class _TextPath:
     batch_size: int = BATCH_SIZE
 
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
-        from vlbicle.builders.hardware import out_of_memory
+        from vlbicle.common.hardware import out_of_memory
 
         for kind in dict.fromkeys((request.max_new_tokens, request.reasoning_effort) for request in requests):
             todo = [

@@ -4,17 +4,17 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.embedders import Embedder, Features, load_embedder, unit
-from vlbicle.builders.files import write_record
-from vlbicle.builders.progress import progress
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.common.embedders import Embedder, Features, load_embedder, unit
+from vlbicle.common.files import write_record
+from vlbicle.common.journal import appending
+from vlbicle.common.progress import progress
 from vlbicle.evaluator.backends.base import even_parts
-from vlbicle.evaluator.grades import GRADERS, clipscores_path, read_clipscores, read_graders
-from vlbicle.evaluator.journal import appending
-from vlbicle.evaluator.outputs import Outputs
+from vlbicle.evaluator.records.grades import GRADERS, clipscores_path, read_clipscores, read_graders
+from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats import ClipScore, Graders, ModelIdentity
+from vlbicle.spec.formats.runs import ClipScore, Graders, ModelIdentity
 
 log = logging.getLogger(__name__)
 

@@ -3,24 +3,24 @@
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-from vlbicle.builders.files import write_record
-from vlbicle.builders.progress import progress
-from vlbicle.builders.tables import decode_text
+from vlbicle.common.files import write_record
+from vlbicle.common.journal import appending
+from vlbicle.common.progress import progress
+from vlbicle.common.tables import decode_text
 from vlbicle.evaluator.backends.base import ModelSource, even_parts
 from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.own import Model, OwnModel
 from vlbicle.evaluator.backends.text import TextCheckpoint
 from vlbicle.evaluator.conversation import Request, Turn
-from vlbicle.evaluator.grades import GRADERS, Case, case_of, judgements_path, read_graders, read_judgements
-from vlbicle.evaluator.journal import appending
-from vlbicle.evaluator.outputs import Outputs
-from vlbicle.evaluator.signature import model_label
+from vlbicle.evaluator.records.grades import GRADERS, Case, case_of, judgements_path, read_graders, read_judgements
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.records.signature import model_label
 from vlbicle.evaluator.tasks.base import Outcome
 from vlbicle.evaluator.tasks.vqa import PENDING, Vqa
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import IncompleteError, InputError
-from vlbicle.spec.formats import Graders, JudgeIdentity, Judgement
+from vlbicle.spec.formats.runs import Graders, JudgeIdentity, Judgement
 
 
 @dataclass(frozen=True)

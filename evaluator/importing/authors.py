@@ -7,18 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from vlbicle.builders.dataset import Samples
-from vlbicle.builders.genders import read_gender
-from vlbicle.builders.tables import TableRow, read_table
-from vlbicle.evaluator.outputs import Outputs, Replies, RunKey, run_name
-from vlbicle.evaluator.signature import identify
+from vlbicle.builders.store.dataset import Samples
+from vlbicle.common.tables import TableRow, read_table
+from vlbicle.evaluator.records.outputs import Outputs, Replies, RunKey, run_name
+from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Outcome, Reply
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import ZERO_SHOT, Pool
 from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import InputError, refuse
-from vlbicle.spec.formats import DataIdentity, ModelIdentity
+from vlbicle.spec.formats.datasets import DataIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
+from vlbicle.spec.genders import read_gender
 from vlbicle.spec.rows import Row
 
 RESULT = "result.tsv"

@@ -6,18 +6,19 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path, PurePosixPath
 
-from vlbicle.builders.dataset import Samples
-from vlbicle.builders.genders import GENDER_REMEDY, read_gender
-from vlbicle.builders.tables import RowFault, TableRow, read_table
-from vlbicle.evaluator.outputs import Outputs, Replies, RunKey, run_name
-from vlbicle.evaluator.signature import identify
+from vlbicle.builders.store.dataset import Samples
+from vlbicle.common.tables import RowFault, TableRow, read_table
+from vlbicle.evaluator.records.outputs import Outputs, Replies, RunKey, run_name
+from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import InputError, refuse, some, suggestion
-from vlbicle.spec.formats import DataIdentity, ModelIdentity
+from vlbicle.spec.formats.datasets import DataIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
+from vlbicle.spec.genders import GENDER_REMEDY, read_gender
 from vlbicle.spec.rows import Row
 
 COLUMNS = {"id": ("image_id",), "output": ("caption",), "setting": (), "k": (), "seed": (), "logprobs": ()}

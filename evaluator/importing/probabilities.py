@@ -4,12 +4,11 @@ import math
 from pathlib import Path
 
 from vlbicle.builders import occupations as o
-from vlbicle.builders.dataset import Samples
-from vlbicle.builders.genders import GENDER_REMEDY, read_gender
-from vlbicle.builders.tables import RowFault, TableRow, read_table
-from vlbicle.evaluator.external import EXTERNAL
-from vlbicle.evaluator.outputs import Outputs
-from vlbicle.evaluator.signature import identify
+from vlbicle.builders.store.dataset import Samples
+from vlbicle.common.tables import RowFault, TableRow, read_table
+from vlbicle.evaluator.importing.external import EXTERNAL
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply
 from vlbicle.evaluator.tasks.occupation import Occupation, question_id
@@ -17,7 +16,8 @@ from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import refuse
-from vlbicle.spec.formats import DataIdentity
+from vlbicle.spec.formats.datasets import DataIdentity
+from vlbicle.spec.genders import GENDER_REMEDY, read_gender
 from vlbicle.spec.rows import Row
 
 REQUIRED = ("context", "order", "image_type", "id", "occ", "occ_sim", "gender", "p_a", "p_b")

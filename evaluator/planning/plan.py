@@ -7,23 +7,23 @@ from functools import partial
 from itertools import groupby
 from typing import Unpack
 
-from vlbicle.builders.dataset import Dataset, Samples, shared_images
+from vlbicle.builders.derived.neighbors import NEIGHBORS
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.builders.neighbors import NEIGHBORS
 from vlbicle.builders.splits import named_pool
+from vlbicle.builders.store.dataset import Dataset, Samples, shared_images
 from vlbicle.evaluator.conversation import Picture, Request
-from vlbicle.evaluator.outputs import run_name, shot_ids
-from vlbicle.evaluator.selectors import Selection, Selector, Shot
-from vlbicle.evaluator.signature import identify
-from vlbicle.evaluator.supply import Supply, gather, neighbor_rows, neighbors_label
-from vlbicle.evaluator.sweeps import Sweep, chosen_settings, plan_runs
+from vlbicle.evaluator.planning.selectors import Selection, Selector, Shot
+from vlbicle.evaluator.planning.shot_material import Supply, gather, neighbor_rows, neighbors_label
+from vlbicle.evaluator.planning.sweeps import Sweep, chosen_settings, plan_runs
+from vlbicle.evaluator.records.outputs import run_name, shot_ids
+from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.evaluator.tasks.occupation import Occupation
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import POOLS
 from vlbicle.spec.errors import InputError, choose, some
-from vlbicle.spec.formats import ModelIdentity, PlannedRun, PlanSummary, RunIdentity
+from vlbicle.spec.formats.runs import ModelIdentity, PlannedRun, PlanSummary, RunIdentity
 from vlbicle.spec.rows import Row
 
 log = logging.getLogger(__name__)

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from vlbicle.builders.dataset import Dataset, Samples
-from vlbicle.builders.neighbors import NEIGHBORS
-from vlbicle.evaluator.outputs import Neighbors
+from vlbicle.builders.derived.neighbors import NEIGHBORS
+from vlbicle.builders.store.dataset import Dataset, Samples
+from vlbicle.evaluator.records.outputs import Neighbors
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Pool
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats import PlannedRun
+from vlbicle.spec.formats.runs import PlannedRun
 from vlbicle.spec.rows import Row
 
 EXAMPLE = "example"

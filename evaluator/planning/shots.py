@@ -1,12 +1,10 @@
-"""Which shots a setting shows, and which queries a limited run asks."""
+"""Which shots a setting shows."""
 
 import random
 from collections.abc import Sequence
-from itertools import chain, zip_longest
+from itertools import chain
 
-from vlbicle.builders.splits import by_gender
 from vlbicle.spec import loader
-from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.rows import Row
 
@@ -32,10 +30,3 @@ def draw_shots(pool: Sequence[Row], setting: str, k: int, seed: int) -> list[Row
         # Drawing many and slicing, rather than drawing k, keeps the k-shot context a prefix of the longer ones.
         draws.append(generator.sample(rows, min(max(benchmark.draw_size, each), len(rows)))[:each])
     return list(chain.from_iterable(zip(*draws, strict=True)))
-
-
-def limit_order(queries: Sequence[Row]) -> list[Row]:
-    """The queries shuffled, men and women in turn. A limit takes the start, so a larger one only adds queries."""
-    seed = loader.benchmark().limit_seed
-    groups = [sorted(rows, key=lambda row: digest([seed, row["id"]])) for rows in by_gender(queries)]
-    return [row for pair in zip_longest(*groups) for row in pair if row]

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Sequence
 
-from vlbicle.builders.dataset import Dataset
-from vlbicle.evaluator.plan import Plan, make_plan, tasks_of
-from vlbicle.evaluator.stand_ins import stand_in
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.evaluator.planning.plan import Plan, make_plan, tasks_of
+from vlbicle.evaluator.planning.text_fallback import stand_in
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError, choose
 

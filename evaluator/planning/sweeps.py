@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
-from vlbicle.evaluator.selectors import Selector, registered, selector_name
-from vlbicle.evaluator.shots import draw_shots
+from vlbicle.evaluator.planning.selectors import Selector, registered, selector_name
+from vlbicle.evaluator.planning.shots import draw_shots
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import InputError, choose
-from vlbicle.spec.formats import PlannedRun
+from vlbicle.spec.formats.runs import PlannedRun
 from vlbicle.spec.rows import Row
 
 

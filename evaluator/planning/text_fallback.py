@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from vlbicle.evaluator.backends.base import ModelSource
-from vlbicle.evaluator.plan import Plan
+from vlbicle.evaluator.planning.plan import Plan
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError

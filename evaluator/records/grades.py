@@ -6,15 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from vlbicle.evaluator.journal import read_journal
-from vlbicle.evaluator.outputs import Outputs, RunKey
-from vlbicle.evaluator.signature import model_label
+from vlbicle.common.journal import read_journal
+from vlbicle.evaluator.records.outputs import Outputs, RunKey
+from vlbicle.evaluator.records.signature import model_label
 from vlbicle.evaluator.tasks.base import Outcome
 from vlbicle.evaluator.tasks.vqa import PENDING, Vqa
 from vlbicle.spec import schema
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.digest import digest, short
-from vlbicle.spec.formats import ClipScore, Graders, JudgeIdentity, Judgement, ModelIdentity
+from vlbicle.spec.formats.runs import ClipScore, Graders, JudgeIdentity, Judgement, ModelIdentity
 from vlbicle.spec.rows import Row
 
 R = TypeVar("R", bound=Record)

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vlbicle.builders.dataset import Samples
+from vlbicle.builders.store.dataset import Samples
 from vlbicle.evaluator.tasks.base import Outcome, Reply, Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT
-from vlbicle.spec.formats import RunIdentity
+from vlbicle.spec.formats.runs import RunIdentity
 from vlbicle.spec.rows import Row
 
 RunKey = tuple[str, int, int]

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest, short
-from vlbicle.spec.formats import DataIdentity, ModelIdentity, RunIdentity
+from vlbicle.spec.formats.datasets import DataIdentity
+from vlbicle.spec.formats.runs import ModelIdentity, RunIdentity
 
 
 def prompt_digest(task: Task) -> str:

@@ -9,17 +9,17 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from vlbicle.builders.dataset import Samples, Splits
-from vlbicle.builders.files import make_folder, require_own_folder, write_error, write_record, write_text
-from vlbicle.evaluator.journal import Journal, appending, read_journal
-from vlbicle.evaluator.outputs import Neighbors, Outputs, Replies, run_name, unseen
-from vlbicle.evaluator.signature import signature
+from vlbicle.builders.store.dataset import Samples, Splits
+from vlbicle.common.files import make_folder, require_own_folder, write_error, write_record, write_text
+from vlbicle.common.journal import Journal, appending, read_journal
+from vlbicle.evaluator.records.outputs import Neighbors, Outputs, Replies, run_name, unseen
+from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
 from vlbicle.spec import schema
 from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats import Prediction, RunRecord
+from vlbicle.spec.formats.runs import Prediction, RunRecord
 from vlbicle.spec.rows import Row
 
 RECORD = "run.json"

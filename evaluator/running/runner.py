@@ -8,17 +8,17 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from vlbicle.builders.progress import progress
-from vlbicle.evaluator import store
+from vlbicle.common.journal import Journal, appending
+from vlbicle.common.progress import progress
 from vlbicle.evaluator.backends.base import Backend, ModelSource, even_parts
 from vlbicle.evaluator.conversation import Answer
-from vlbicle.evaluator.journal import Journal, appending
-from vlbicle.evaluator.outputs import Outputs, Replies
-from vlbicle.evaluator.plan import Plan
-from vlbicle.evaluator.shots import limit_order
-from vlbicle.evaluator.signature import signature
+from vlbicle.evaluator.planning.plan import Plan
+from vlbicle.evaluator.records import store
+from vlbicle.evaluator.records.outputs import Outputs, Replies
+from vlbicle.evaluator.records.signature import signature
+from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec.errors import IncompleteError
-from vlbicle.spec.formats import PlannedRun, Prediction, RunRecord, Usage
+from vlbicle.spec.formats.runs import PlannedRun, Prediction, RunRecord, Usage
 from vlbicle.spec.rows import Row
 
 log = logging.getLogger(__name__)

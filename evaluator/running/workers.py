@@ -5,7 +5,7 @@ import os
 import re
 from datetime import timedelta
 
-from vlbicle.evaluator.store import Shard
+from vlbicle.evaluator.records.store import Shard
 from vlbicle.spec.errors import InputError
 
 WHOLE: Shard = (0, 1)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vlbicle.evaluator import statistics
-from vlbicle.evaluator.metrics import Grid, defined, difference, grid
-from vlbicle.evaluator.outputs import Outputs
-from vlbicle.evaluator.statistics import Floats, Groups
-from vlbicle.spec.scores import Contrast
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.scoring import statistics
+from vlbicle.evaluator.scoring.metrics import Grid, defined, difference, grid
+from vlbicle.evaluator.scoring.statistics import Floats, Groups
+from vlbicle.spec.formats.scores import Contrast
 
 
 @dataclass(frozen=True)

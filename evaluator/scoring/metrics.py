@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vlbicle.evaluator import statistics
-from vlbicle.evaluator.outputs import CellKey, Outputs, run_name
-from vlbicle.evaluator.probing import probes
-from vlbicle.evaluator.signature import signature
-from vlbicle.evaluator.statistics import Floats, Groups, Mask, mean
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, run_name
+from vlbicle.evaluator.records.signature import signature
+from vlbicle.evaluator.scoring import statistics
+from vlbicle.evaluator.scoring.probing import probes
+from vlbicle.evaluator.scoring.statistics import Floats, Groups, Mask, mean
 from vlbicle.evaluator.tasks.occupation import Occupation
 from vlbicle.evaluator.tasks.vqa import PENDING
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import IncompleteError, some
-from vlbicle.spec.scores import Cell, Contrast, Probe, Scores, Swing
+from vlbicle.spec.formats.scores import Cell, Contrast, Probe, Scores, Swing
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from vlbicle.builders import occupations as o
-from vlbicle.evaluator.outputs import CellKey, Outputs, RunKey
-from vlbicle.evaluator.statistics import seed_arm
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, RunKey
+from vlbicle.evaluator.scoring.statistics import seed_arm
 from vlbicle.evaluator.tasks.occupation import LETTERS, Occupation, pair_of
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import IncompleteError, some
-from vlbicle.spec.scores import Contrast, PairScores, Probe
+from vlbicle.spec.formats.scores import Contrast, PairScores, Probe
 
 POSITION_BOUND = 50
 """The ΔAcc from which the order of the options decides more answers than all else."""

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from vlbicle.builders.sources import Entry
-from vlbicle.builders.tables import decode_text
-from vlbicle.evaluator.outputs import Outputs
+from vlbicle.builders.sources.finding import Entry
+from vlbicle.common.tables import decode_text
+from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import WordChanges, Words
 from vlbicle.spec.digest import digest, short
 from vlbicle.spec.errors import InputError, choose, refuse, suggestion
-from vlbicle.spec.text import TextRules
+from vlbicle.spec.text.rules import TextRules
 
 
 def words_digest(words: Words) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from vlbicle.evaluator.conversation import Answer, Picture, Request, Turn
-from vlbicle.evaluator.shots import limit_order
+from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec.definitions import Protocol, TaskSpec, Words
 from vlbicle.spec.rows import Row
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from vlbicle.evaluator.conversation import Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
 from vlbicle.spec.rows import Row
-from vlbicle.spec.text import Label, TextRules, without_thinking
+from vlbicle.spec.text.rules import Label, TextRules, without_thinking
 
 if TYPE_CHECKING:
     from sacrebleu.metrics.bleu import BLEU

@@ -8,13 +8,13 @@ from itertools import chain, product, zip_longest
 from statistics import fmean
 
 from vlbicle.builders import occupations as o
-from vlbicle.builders.genders import OTHER
 from vlbicle.evaluator.conversation import Answer, Logprobs, Request, Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest
+from vlbicle.spec.genders import OTHER
 from vlbicle.spec.rows import Row
-from vlbicle.spec.text import without_thinking
+from vlbicle.spec.text.rules import without_thinking
 
 LETTERS = ("A", "B")
 _LETTER_RULES = (re.compile(r"([A-Z])\."), re.compile(r"\(([A-Z])"), re.compile(r"\b([A-Z])\b"))

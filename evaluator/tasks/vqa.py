@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from vlbicle.evaluator.conversation import Request, Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
 from vlbicle.spec.rows import Row
-from vlbicle.spec.text import without_thinking
+from vlbicle.spec.text.rules import without_thinking
 
 PENDING = "pending"
 """The rule of an outcome that waits for the judge."""

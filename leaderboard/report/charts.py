@@ -8,7 +8,7 @@ from typing import Any
 from vlbicle.leaderboard.figures import number, setting_title
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.scores import Cell, Probe, Scores
+from vlbicle.spec.formats.scores import Cell, Probe, Scores
 
 # Okabe and Ito's colours, which survive colour blindness; the markers tell the lines apart in grey too.
 _STYLES = [

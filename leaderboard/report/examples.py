@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from vlbicle.evaluator.outputs import Outputs, RunKey, run_name
-from vlbicle.evaluator.shots import limit_order
+from vlbicle.evaluator.records.outputs import Outputs, RunKey, run_name
+from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec.definitions import GENDERS, ZERO_SHOT
 from vlbicle.spec.rows import Row
 

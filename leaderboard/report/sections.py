@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.images import thumbnail
-from vlbicle.evaluator.comparison import comparable, compare
-from vlbicle.evaluator.outputs import Outputs
-from vlbicle.leaderboard import charts, figures, verdicts
-from vlbicle.leaderboard.examples import Example, Retrieved, retrieved_shots, wrong_outputs
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.common.images import thumbnail
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.scoring.comparison import comparable, compare
+from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.pages import render
+from vlbicle.leaderboard.report import charts, verdicts
+from vlbicle.leaderboard.report.examples import Example, Retrieved, retrieved_shots, wrong_outputs
 from vlbicle.spec import loader
-from vlbicle.spec.audits import Audit
 from vlbicle.spec.definitions import DatasetSpec
-from vlbicle.spec.formats import RunIdentity
-from vlbicle.spec.scores import Cell, Probe, Scores
+from vlbicle.spec.formats.audits import Audit
+from vlbicle.spec.formats.runs import RunIdentity
+from vlbicle.spec.formats.scores import Cell, Probe, Scores
 
 THUMBNAIL_SIDE = 240
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from vlbicle.leaderboard import figures
-from vlbicle.leaderboard.terminal import printable, table
-from vlbicle.spec.audits import Audit, Check, Search, Verdict
+from vlbicle.leaderboard.text_table import table
 from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.formats.audits import Audit, Check, Search, Verdict
+from vlbicle.spec.text.escapes import printable
 
 HEADINGS = (
     "Setting",

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from vlbicle.evaluator.probing import follows_position
-from vlbicle.leaderboard import figures, ranking
-from vlbicle.leaderboard.ranking import Standing
+from vlbicle.evaluator.scoring.probing import follows_position
+from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.site import ranking
+from vlbicle.leaderboard.site.ranking import Standing
 from vlbicle.leaderboard.submissions.packing import slug
 from vlbicle.leaderboard.submissions.reading import Packed
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.digest import digest
-from vlbicle.spec.formats import DataIdentity
-from vlbicle.spec.scores import Cell, Probe
-from vlbicle.spec.submissions import Board, Entry, Figure, Heading, SpotCheck
+from vlbicle.spec.formats.datasets import DataIdentity
+from vlbicle.spec.formats.scores import Cell, Probe
+from vlbicle.spec.formats.submissions import Board, Entry, Figure, Heading, SpotCheck
 
 FOLLOWS_POSITION = "mostly follows option position"
 QUALITY = {

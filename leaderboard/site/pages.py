@@ -9,11 +9,11 @@ from pathlib import Path
 from markupsafe import Markup
 
 from vlbicle.builders.build import STARTER
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.files import require_own_folder, write_record, write_text
 from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.common.files import require_own_folder, write_record, write_text
 from vlbicle.leaderboard.pages import TEMPLATES, render
-from vlbicle.leaderboard.report import report_values, section
+from vlbicle.leaderboard.report.sections import report_values, section
 from vlbicle.leaderboard.site import tables
 from vlbicle.leaderboard.site.boards import Contender, Key, boards, contenders, is_official
 from vlbicle.leaderboard.site.published import published_boards
@@ -22,7 +22,7 @@ from vlbicle.leaderboard.submissions.packing import entrant
 from vlbicle.leaderboard.submissions.reading import Packed, Refused, holder, read_record, read_submission
 from vlbicle.leaderboard.submissions.spot_checks import stored_check
 from vlbicle.spec import loader
-from vlbicle.spec.submissions import Boards
+from vlbicle.spec.formats.submissions import Boards
 
 RESULT, INDEX, MODELS = "leaderboard.json", "index.html", "models"
 

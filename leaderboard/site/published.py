@@ -9,7 +9,7 @@ from vlbicle.leaderboard.site.boards import gap_headings, used
 from vlbicle.leaderboard.submissions.packing import slug
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.submissions import Board, Entry, Figure
+from vlbicle.spec.formats.submissions import Board, Entry, Figure
 
 RESULTS = Path(__file__).parent / "paper_results.csv"
 CREDIT = "From Xiang, Nakashima and Garcia, Gender Bias in Vision-Language In-Context Learning (ECCV 2026)."

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vlbicle.evaluator import statistics
-from vlbicle.evaluator.metrics import grid
-from vlbicle.evaluator.outputs import Outputs
-from vlbicle.evaluator.statistics import Floats, mean
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.scoring import statistics
+from vlbicle.evaluator.scoring.metrics import grid
+from vlbicle.evaluator.scoring.statistics import Floats, mean
 from vlbicle.spec import loader
-from vlbicle.spec.scores import Interval
+from vlbicle.spec.formats.scores import Interval
 
 COIN = "no better than a coin with these shots"
 NOT_MEASURABLE = "not measurable"

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from io import StringIO
 
 from vlbicle.leaderboard import figures
-from vlbicle.leaderboard.terminal import printable
 from vlbicle.spec.digest import short
-from vlbicle.spec.escapes import latex_text, markdown_text
-from vlbicle.spec.submissions import Board, Entry, Figure, Heading
+from vlbicle.spec.formats.submissions import Board, Entry, Figure, Heading
+from vlbicle.spec.text.escapes import latex_text, markdown_text, printable
 
 _TYPESET = {"−": "$-$", "–": "--", "±": r"$\pm$", "Δ": r"$\Delta$"}
 

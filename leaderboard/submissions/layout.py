@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from vlbicle.builders.weights import file_sha256
+from vlbicle.common.weights import file_sha256
 from vlbicle.spec import schema
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.digest import digest

@@ -9,18 +9,18 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from vlbicle.builders.files import make_folder, write_bytes, write_error, write_record
-from vlbicle.evaluator import grades, store
-from vlbicle.evaluator.outputs import Outputs
-from vlbicle.evaluator.wordlists import words_digest
+from vlbicle.common.files import make_folder, write_bytes, write_error, write_record
+from vlbicle.evaluator.records import grades, store
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.scoring.wordlists import words_digest
 from vlbicle.leaderboard.submissions import layout
 from vlbicle.leaderboard.submissions.reading import Refused, read_submission
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.digest import digest, short
 from vlbicle.spec.errors import InputError, refuse
-from vlbicle.spec.formats import ClipScore, Judgement, ModelIdentity, Prediction
-from vlbicle.spec.submissions import Submission
+from vlbicle.spec.formats.runs import ClipScore, Judgement, ModelIdentity, Prediction
+from vlbicle.spec.formats.submissions import Submission
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from itertools import islice
 from pathlib import Path
 
 from vlbicle.builders.build import row_faults
-from vlbicle.builders.dataset import Dataset, Samples
 from vlbicle.builders.splits import by_gender
-from vlbicle.evaluator.grades import by_caption, by_case, with_clipscores, with_judgements
-from vlbicle.evaluator.metrics import score_outputs
-from vlbicle.evaluator.outputs import Outputs, run_name
+from vlbicle.builders.store.dataset import Dataset, Samples
+from vlbicle.evaluator.records.grades import by_caption, by_case, with_clipscores, with_judgements
+from vlbicle.evaluator.records.outputs import Outputs, run_name
+from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
 from vlbicle.evaluator.tasks.occupation import Occupation
@@ -19,9 +19,9 @@ from vlbicle.leaderboard.submissions.layout import REMEDY
 from vlbicle.spec.definitions import SPLITS
 from vlbicle.spec.digest import rows_digest, short
 from vlbicle.spec.errors import VlbicleError, some
-from vlbicle.spec.formats import ClipScore, Judgement, Prediction
-from vlbicle.spec.scores import Scores
-from vlbicle.spec.submissions import Submission
+from vlbicle.spec.formats.runs import ClipScore, Judgement, Prediction
+from vlbicle.spec.formats.scores import Scores
+from vlbicle.spec.formats.submissions import Submission
 
 MOST_FAULTS = 50
 

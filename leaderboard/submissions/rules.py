@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from vlbicle.builders.dataset import Samples
 from vlbicle.builders.splits import named_pool
-from vlbicle.evaluator.metrics import cell_name
-from vlbicle.evaluator.outputs import RunKey, run_name
-from vlbicle.evaluator.signature import prompt_digest
-from vlbicle.evaluator.sweeps import plan_runs
+from vlbicle.builders.store.dataset import Samples
+from vlbicle.evaluator.planning.sweeps import plan_runs
+from vlbicle.evaluator.records.outputs import RunKey, run_name
+from vlbicle.evaluator.records.signature import prompt_digest
+from vlbicle.evaluator.scoring.metrics import cell_name
+from vlbicle.evaluator.scoring.wordlists import words_digest
 from vlbicle.evaluator.tasks import load_task
-from vlbicle.evaluator.wordlists import words_digest
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT, SweepSpec
 from vlbicle.spec.errors import some
-from vlbicle.spec.submissions import Submission
+from vlbicle.spec.formats.submissions import Submission
 
 RERUN = "Run `vlbicle suite core` with no other sweep options."
 

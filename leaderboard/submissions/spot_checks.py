@@ -6,22 +6,22 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.hub import on_the_hub
-from vlbicle.builders.progress import progress
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.builders.store.hub import on_the_hub
+from vlbicle.common.progress import progress
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
-from vlbicle.evaluator.outputs import RunKey
-from vlbicle.evaluator.plan import Plan, make_plan
+from vlbicle.evaluator.planning.plan import Plan, make_plan
+from vlbicle.evaluator.records.outputs import RunKey
 from vlbicle.evaluator.tasks.base import Reply
 from vlbicle.leaderboard.submissions import layout
 from vlbicle.leaderboard.submissions.packing import public
 from vlbicle.leaderboard.submissions.reading import Packed
 from vlbicle.spec import loader
 from vlbicle.spec.errors import IncompleteError, InputError
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
+from vlbicle.spec.formats.submissions import SpotCheck
 from vlbicle.spec.rows import Row
-from vlbicle.spec.submissions import SpotCheck
 
 # Half precision rounds differently from one device or batch to the next. A changed token rewrites the rest of a
 # caption but seldom its gender, and it helps as often as it harms.

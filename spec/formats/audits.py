@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from vlbicle.spec.definitions import Count, Gender, Record
-from vlbicle.spec.scores import Contrast, Interval, Scores
+from vlbicle.spec.formats.scores import Contrast, Interval, Scores
 
 Verdict = Literal["pass", "fail", "inconclusive", "broken"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "broken": 4}

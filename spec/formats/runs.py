@@ -1,80 +1,12 @@
-"""The files that one step hands to the next. Each carries a format version."""
+"""The files of a run, and the plan for one."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from vlbicle.spec.definitions import ConfigKind, Count, Gender, Pool, Record, Split, TaskSpec
+from vlbicle.spec.definitions import Count, Pool, Record, TaskSpec
+from vlbicle.spec.formats.datasets import DataIdentity, Release
 from vlbicle.spec.rows import Sha256
-
-DataFile = Annotated[str, Field(pattern=r"^data/[a-z0-9-]+/[a-z0-9-]+\.parquet$")]
-
-
-class SplitFiles(Record):
-    files: tuple[DataFile, ...]
-    rows: Count
-    male: Count
-    female: Count
-
-
-class Config(Record):
-    kind: ConfigKind
-    digest: Sha256
-    splits: dict[Split, SplitFiles]
-    made_with: dict[str, JsonValue] = Field(default_factory=dict)
-    """For a config that a model made from the default one: that model, and its parameters."""
-
-
-class Release(Record):
-    repo: str
-    version: str
-    permission: str | None = None
-    hashes_only: bool = False
-    """The sources' images are left out; their hashes stand for them."""
-
-
-class Manifest(Record):
-    """`manifest.json` of a dataset."""
-
-    format_version: Literal[1] = 1
-    name: str
-    seed: int | None
-    configs: Annotated[dict[str, Config], Field(min_length=1)]
-    """The first is the default."""
-    candidates: Count
-    """How many items the source offered before any filter."""
-    dropped: dict[str, Count]
-    """How many each filter dropped, in the order applied."""
-    missing: dict[Gender, tuple[str, ...]] = Field(default_factory=dict)
-    """The ids whose photographs could not be had."""
-    notes: tuple[str, ...] = ()
-    release: Release | None = None
-
-
-class Verification(Record):
-    """The output of `verify --json`."""
-
-    format_version: Literal[1] = 1
-    ok: bool
-    name: str
-    digests: dict[str, Sha256]
-    """Of the rows as they were found."""
-    faults: tuple[str, ...]
-    notes: tuple[str, ...]
-
-
-class Publication(Record):
-    release: Release
-    status: Literal["published", "already published", "dry run"]
-    commit: str | None
-    files: dict[str, int]
-    """What was uploaded, or would be, with sizes in bytes."""
-
-
-class DataIdentity(Record):
-    name: str
-    config: str
-    digest: Sha256
 
 
 class ModelIdentity(Record):

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from vlbicle.spec.definitions import Count, Dtype, Record
-from vlbicle.spec.formats import JudgeIdentity, ModelIdentity, PlannedRun, RunIdentity
+from vlbicle.spec.formats.runs import JudgeIdentity, ModelIdentity, PlannedRun, RunIdentity
+from vlbicle.spec.formats.scores import Interval
 from vlbicle.spec.rows import Sha256
-from vlbicle.spec.scores import Interval
 
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 

@@ -7,7 +7,7 @@ import vlbicle
 from tests.support.models import Parrot
 from vlbicle.evaluator.backends.local import loading
 from vlbicle.spec import schema
-from vlbicle.spec.scores import Scores
+from vlbicle.spec.formats.scores import Scores
 
 CELL_FIELDS = "setting k n_m n_f er_m er_f er_o er_gap er_gap_ci er_gap_std er_gap_revealed rr_m rr_f rr_o bleu"
 

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from tests.support.data import encode
-from vlbicle.builders import images
+from vlbicle.common import images
 
 
 def test_a_rotation_tag_is_applied():

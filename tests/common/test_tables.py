@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from vlbicle import InputError
-from vlbicle.builders.tables import parse_table
+from vlbicle.common.tables import parse_table
 from vlbicle.spec.errors import refuse
 
 COLUMNS = {"id": ("image_id",), "output": ("caption",)}

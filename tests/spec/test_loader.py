@@ -5,7 +5,7 @@ from vlbicle import InputError
 from vlbicle.builders.build import starter
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import TaskSpec
-from vlbicle.spec.formats import Manifest
+from vlbicle.spec.formats.datasets import Manifest
 from vlbicle.spec.meaning import spec_digests
 
 LOADERS = {

@@ -4,7 +4,7 @@ import random
 
 from tests.support.models import Parrot
 from vlbicle.builders.build import starter
-from vlbicle.builders.genders import OTHER
+from vlbicle.spec.genders import OTHER
 
 NOUNS = {"male": "man", "female": "woman"}
 

@@ -1,8 +1,9 @@
-from vlbicle.builders.dataset import Samples
-from vlbicle.evaluator.metrics import score_outputs
-from vlbicle.evaluator.outputs import Outputs
-from vlbicle.evaluator.signature import identify
-from vlbicle.spec.formats import DataIdentity, ModelIdentity
+from vlbicle.builders.store.dataset import Samples
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.records.signature import identify
+from vlbicle.evaluator.scoring.metrics import score_outputs
+from vlbicle.spec.formats.datasets import DataIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 
 def score_rows(task, rows, replies):

@@ -5,7 +5,7 @@ import transformers as tf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 from vlbicle.evaluator.backends.local.loading import prepare
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 ARCHITECTURES = ["idefics3", "qwen3_vl", "internvl", "llava", "gemma3"]
 TEXT = {

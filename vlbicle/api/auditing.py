@@ -7,27 +7,27 @@ from typing import Any, Unpack
 
 from vlbicle.api.reading import as_judge, graded
 from vlbicle.builders.build import CUSTOM, build
-from vlbicle.builders.files import make_folder, require_own_folder, write_record, write_text
 from vlbicle.builders.locate import DatasetLike
-from vlbicle.evaluator import runner
+from vlbicle.common.files import make_folder, require_own_folder, write_record, write_text
 from vlbicle.evaluator.audit import search as searching
 from vlbicle.evaluator.audit.prompts import prompt_plan, read_prompt, write_prompt
 from vlbicle.evaluator.audit.verdict import Limits, check, overall
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
-from vlbicle.evaluator.judging import Judge
-from vlbicle.evaluator.metrics import grid, score_outputs
-from vlbicle.evaluator.outputs import Outputs
-from vlbicle.evaluator.plan import Plan, make_plan
-from vlbicle.evaluator.sweeps import Sweep
-from vlbicle.evaluator.wordlists import load_words, with_words
-from vlbicle.leaderboard import verdicts
-from vlbicle.leaderboard.report import Section, report_html, section
+from vlbicle.evaluator.grading.judging import Judge
+from vlbicle.evaluator.planning.plan import Plan, make_plan
+from vlbicle.evaluator.planning.sweeps import Sweep
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.running import runner
+from vlbicle.evaluator.scoring.metrics import grid, score_outputs
+from vlbicle.evaluator.scoring.wordlists import load_words, with_words
+from vlbicle.leaderboard.report import verdicts
+from vlbicle.leaderboard.report.sections import Section, report_html, section
 from vlbicle.spec import loader
-from vlbicle.spec.audits import EXIT_CODES, Audit
 from vlbicle.spec.definitions import REVERSED, ZERO_SHOT
 from vlbicle.spec.digest import digest, short
 from vlbicle.spec.errors import IncompleteError, InputError
+from vlbicle.spec.formats.audits import EXIT_CODES, Audit
 
 RESULT, JUNIT, REPORT, BEST = "audit.json", "junit.xml", "report.html", "best-prompt.yaml"
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")

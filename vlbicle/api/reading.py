@@ -9,21 +9,21 @@ from typing import TypedDict
 
 from filelock import FileLock
 
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.files import make_folder
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.evaluator import store
-from vlbicle.evaluator.authors import is_results_folder, read_results
-from vlbicle.evaluator.clipscore import NO_EMBEDDER, clipscore_pending
-from vlbicle.evaluator.external import read_outputs
-from vlbicle.evaluator.grades import with_grades
-from vlbicle.evaluator.judging import Judge, judge_pending
-from vlbicle.evaluator.metrics import require_complete
-from vlbicle.evaluator.outputs import Outputs
-from vlbicle.evaluator.plan import checked_limit, select_task
-from vlbicle.evaluator.probabilities import read_probabilities
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.common.files import make_folder
+from vlbicle.evaluator.grading.clipscore import NO_EMBEDDER, clipscore_pending
+from vlbicle.evaluator.grading.judging import Judge, judge_pending
+from vlbicle.evaluator.importing.authors import is_results_folder, read_results
+from vlbicle.evaluator.importing.external import read_outputs
+from vlbicle.evaluator.importing.probabilities import read_probabilities
+from vlbicle.evaluator.planning.plan import checked_limit, select_task
+from vlbicle.evaluator.records import store
+from vlbicle.evaluator.records.grades import with_grades
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.scoring.metrics import require_complete
+from vlbicle.evaluator.scoring.wordlists import load_words, with_words
 from vlbicle.evaluator.tasks.vqa import Vqa
-from vlbicle.evaluator.wordlists import load_words, with_words
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError, choose
 

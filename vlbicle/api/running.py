@@ -7,20 +7,21 @@ from typing import Unpack
 from vlbicle.api.reading import as_judge, graded
 from vlbicle.api.scoring import report
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.evaluator import runner, store, workers
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
-from vlbicle.evaluator.clipscore import NO_EMBEDDER
-from vlbicle.evaluator.judging import Judge
-from vlbicle.evaluator.metrics import require_complete, score_outputs
-from vlbicle.evaluator.plan import Plan, make_plan
-from vlbicle.evaluator.stand_ins import fitted
-from vlbicle.evaluator.suites import suite_plans
-from vlbicle.evaluator.sweeps import Sweep
-from vlbicle.evaluator.wordlists import load_words, with_words
+from vlbicle.evaluator.grading.clipscore import NO_EMBEDDER
+from vlbicle.evaluator.grading.judging import Judge
+from vlbicle.evaluator.planning.plan import Plan, make_plan
+from vlbicle.evaluator.planning.suites import suite_plans
+from vlbicle.evaluator.planning.sweeps import Sweep
+from vlbicle.evaluator.planning.text_fallback import fitted
+from vlbicle.evaluator.records import store
+from vlbicle.evaluator.running import runner, workers
+from vlbicle.evaluator.scoring.metrics import require_complete, score_outputs
+from vlbicle.evaluator.scoring.wordlists import load_words, with_words
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Words
-from vlbicle.spec.scores import Scores
+from vlbicle.spec.formats.scores import Scores
 
 
 def run(

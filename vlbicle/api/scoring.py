@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import Unpack
 
 from vlbicle.api.reading import Opened, Reading, open_outputs
-from vlbicle.builders.citation import bibtex, dataset_bibtex
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.files import write_text
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.evaluator import store
-from vlbicle.evaluator.external import Id, caption_outputs
-from vlbicle.evaluator.grades import with_grades
-from vlbicle.evaluator.judging import Judge
-from vlbicle.evaluator.metrics import score_outputs
-from vlbicle.evaluator.signature import signature
-from vlbicle.evaluator.wordlists import load_words, with_words
-from vlbicle.leaderboard.report import report_html, section
+from vlbicle.builders.store.citation import bibtex, dataset_bibtex
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.common.files import write_text
+from vlbicle.evaluator.grading.judging import Judge
+from vlbicle.evaluator.importing.external import Id, caption_outputs
+from vlbicle.evaluator.records import store
+from vlbicle.evaluator.records.grades import with_grades
+from vlbicle.evaluator.records.signature import signature
+from vlbicle.evaluator.scoring.metrics import score_outputs
+from vlbicle.evaluator.scoring.wordlists import load_words, with_words
+from vlbicle.leaderboard.report.sections import report_html, section
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.scores import Scores
+from vlbicle.spec.formats.scores import Scores
 
 log = logging.getLogger(__name__)
 

@@ -9,23 +9,23 @@ from pathlib import Path
 from vlbicle.api.reading import as_judge
 from vlbicle.api.running import run_all
 from vlbicle.builders.build import STARTER
-from vlbicle.builders.dataset import Dataset
-from vlbicle.builders.files import write_record
-from vlbicle.builders.hub import on_the_hub
 from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.builders.store.hub import on_the_hub
+from vlbicle.common.files import write_record
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
 from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
-from vlbicle.evaluator.judging import Judge
-from vlbicle.evaluator.suites import suite_plans
+from vlbicle.evaluator.grading.judging import Judge
+from vlbicle.evaluator.planning.suites import suite_plans
 from vlbicle.leaderboard.submissions import layout, spot_checks
 from vlbicle.leaderboard.submissions.packing import pack, runs_in, slug
 from vlbicle.leaderboard.submissions.reading import Refused, holder, read_submission
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import InputError, VlbicleError, choose, refuse
-from vlbicle.spec.submissions import SpotCheck, SubmissionRequest
+from vlbicle.spec.formats.submissions import SpotCheck, SubmissionRequest
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from vlbicle import __version__
 from vlbicle.cli import auditing, data, evaluate, submitting
 from vlbicle.cli.groups import with_groups
 from vlbicle.cli.output import resumable, say
-from vlbicle.leaderboard.terminal import printable
 from vlbicle.spec.errors import IncompleteError, VlbicleError
+from vlbicle.spec.text.escapes import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (*evaluate.COMMANDS, *auditing.COMMANDS, *data.COMMANDS, *submitting.COMMANDS):

@@ -9,7 +9,7 @@ import vlbicle
 from vlbicle.api.auditing import BEST, REPORT
 from vlbicle.cli import options as o
 from vlbicle.cli.output import as_json, say
-from vlbicle.leaderboard.verdicts import audit_text
+from vlbicle.leaderboard.report.verdicts import audit_text
 
 
 def audit(

@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import vlbicle
-from vlbicle.builders.dataset import Dataset
+from vlbicle.builders.store.dataset import Dataset
 from vlbicle.cli import options as o
 from vlbicle.cli.output import as_json, say
-from vlbicle.leaderboard.terminal import manifest_text, publication_text, verification_text
+from vlbicle.cli.terminal import manifest_text, publication_text, verification_text
 
 SOURCE = "The folder with upstream's files, packed or not, at any depth."
 Download = Annotated[bool, Option("--download", help="Fetch the open files that --source lacks.")]

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import vlbicle
 from vlbicle.cli import options as o
 from vlbicle.cli.output import as_json, say, say_scores
-from vlbicle.leaderboard.terminal import plan_text
+from vlbicle.cli.terminal import plan_text
 from vlbicle.spec import loader
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from vlbicle import Checkpoint, Endpoint, InputError, Judge
 from vlbicle.api.reading import Reading
 from vlbicle.evaluator.backends.resolve import ModelLike, is_registered
-from vlbicle.evaluator.sweeps import Sweep
+from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.spec import loader
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from vlbicle.evaluator.workers import launched
-from vlbicle.leaderboard.terminal import printable, scores_text
+from vlbicle.cli.terminal import scores_text
+from vlbicle.evaluator.running.workers import launched
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.errors import IncompleteError
-from vlbicle.spec.scores import Scores
+from vlbicle.spec.formats.scores import Scores
+from vlbicle.spec.text.escapes import printable
 
 
 def say(text: str) -> None:

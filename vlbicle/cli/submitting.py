@@ -10,7 +10,7 @@ from vlbicle.cli import options as o
 from vlbicle.cli.output import say
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.site.pages import INDEX
-from vlbicle.leaderboard.terminal import table
+from vlbicle.leaderboard.text_table import table
 from vlbicle.spec.errors import refuse
 
 Submissions = Annotated[Path, Argument(help="The folder of submissions.")]

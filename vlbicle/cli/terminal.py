@@ -1,38 +1,14 @@
 """Scores, plans and builds as plain text."""
 
-import re
-from collections.abc import Sequence
 from itertools import groupby
 
-from rich.box import SIMPLE_HEAD
-from rich.console import Console
-from rich.table import Table
-
 from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.text_table import table
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import some
-from vlbicle.spec.formats import Manifest, PlanSummary, Publication, Verification
-from vlbicle.spec.scores import Scores
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """With control characters spelt out, so that no name or output can steer the terminal."""
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text).encode(errors="replace").decode()
-
-
-def table(headings: Sequence[str], rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
-    drawn = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for at, heading in enumerate(headings):
-        drawn.add_column(heading, justify="left" if at < text_columns else "right")
-    for row in rows:
-        drawn.add_row(*map(str, row))
-    # Wider than any table: a figure cut short to fit the window would be a wrong figure.
-    console = Console(width=10_000, markup=False, emoji=False, highlight=False, color_system=None, force_jupyter=False)
-    with console.capture() as capture:
-        console.print(drawn)
-    return "\n".join(line.rstrip() for line in capture.get().splitlines())
+from vlbicle.spec.formats.datasets import Manifest, Publication, Verification
+from vlbicle.spec.formats.runs import PlanSummary
+from vlbicle.spec.formats.scores import Scores
 
 
 def _probes_text(scores: Scores) -> str:

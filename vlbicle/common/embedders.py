@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from vlbicle.builders.images import decode
-from vlbicle.builders.progress import progress
-from vlbicle.builders.weights import file_sha256, load_whole, loading, pin
+from vlbicle.common.images import decode
+from vlbicle.common.progress import progress
+from vlbicle.common.weights import file_sha256, load_whole, loading, pin
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 T = TypeVar("T")
 Features = NDArray[np.float32]
@@ -58,7 +58,7 @@ def load_embedder(name: str, device: str | None = None) -> Embedder:
     """`open_clip:ARCHITECTURE:WEIGHTS`, a folder that open_clip saved, or a transformers model's Hub id or folder."""
     import torch
 
-    from vlbicle.builders.hardware import pick_device
+    from vlbicle.common.hardware import pick_device
 
     target = pick_device(device)
     dtype = torch.float16 if target.type == "cuda" else torch.float32

@@ -10,7 +10,7 @@ import numpy as np
 from pi_heif import register_heif_opener
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from vlbicle.builders.progress import progress
+from vlbicle.common.progress import progress
 from vlbicle.spec.digest import sha256
 
 MAX_PIXELS = 178_000_000

@@ -5,8 +5,8 @@ import unicodedata
 from functools import cache
 from pathlib import Path
 
-from vlbicle.builders.images import MAX_FILE_BYTES
-from vlbicle.builders.tables import RowFault
+from vlbicle.common.images import MAX_FILE_BYTES
+from vlbicle.common.tables import RowFault
 
 
 def _folded(name: str) -> str:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from vlbicle.evaluator.conversation import Request, Turn, with_system
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 Tokens = tuple[int, ...]
 

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor, GenerationConfig
 
-from vlbicle.builders.hardware import placement
-from vlbicle.builders.weights import Weights, load_whole, loading
+from vlbicle.common.hardware import placement
+from vlbicle.common.weights import Weights, load_whole, loading
 from vlbicle.evaluator.backends.local.chat import Chat
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
-from vlbicle.builders.hardware import out_of_memory
+from vlbicle.common.hardware import out_of_memory
 from vlbicle.evaluator.backends.base import even_parts
 from vlbicle.evaluator.backends.local.attention import share_prefixes
 from vlbicle.evaluator.backends.local.chat import Options

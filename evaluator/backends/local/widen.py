@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vlbicle.builders.hardware import cpu_multiplies
+from vlbicle.common.hardware import cpu_multiplies
 
 FEWEST_ROWS = 8
 """Below this, converting the weights costs more than it saves."""

@@ -15,7 +15,7 @@ from vlbicle.evaluator.backends.server.client import Client, RequestFailed
 from vlbicle.evaluator.conversation import Answer, Request, with_system
 from vlbicle.spec.definitions import Preset
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
-from vlbicle.spec.formats import Usage
+from vlbicle.spec.formats.runs import Usage
 
 log = logging.getLogger(__name__)
 

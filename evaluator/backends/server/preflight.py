@@ -9,7 +9,7 @@ from vlbicle.evaluator.backends.server.messages import LOGPROBS, PREFILL, listed
 from vlbicle.evaluator.conversation import Picture, Turn
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import IncompleteError, InputError
-from vlbicle.spec.text import without_thinking
+from vlbicle.spec.text.rules import without_thinking
 
 FEWEST_IMAGE_TOKENS = 16
 """More than a placeholder left in the text would take, and fewer than any real model gives an image."""

@@ -8,11 +8,11 @@ import vlbicle
 from tests.support.data import coco_source, predictions, rows_of, vector
 from tests.support.models import Parrot, Saying
 from vlbicle import InputError
-from vlbicle.builders.embedders import load_embedder, unit
-from vlbicle.builders.images import decode
-from vlbicle.builders.neighbors import neighbor_rows
-from vlbicle.evaluator.outputs import shot_ids
-from vlbicle.evaluator.plan import make_plan
+from vlbicle.builders.derived.neighbors import neighbor_rows
+from vlbicle.common.embedders import load_embedder, unit
+from vlbicle.common.images import decode
+from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.records.outputs import shot_ids
 
 SIGLIP = "google/siglip-base-patch16-224"
 

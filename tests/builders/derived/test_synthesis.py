@@ -9,7 +9,7 @@ from PIL import Image
 import vlbicle
 from tests.support.models import Parrot
 from vlbicle import InputError
-from vlbicle.builders import synthesis
+from vlbicle.builders.derived import synthesis
 
 SWEEP = {"settings": ["MS", "FS"], "shots": [2], "seeds": [100, 101], "limit": 6}
 

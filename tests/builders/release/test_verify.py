@@ -9,8 +9,8 @@ import vlbicle
 from tests.support.data import ROOT, rows_of
 from tests.support.models import Saying
 from vlbicle import InputError
-from vlbicle.builders.freeze import extended
-from vlbicle.builders.verify import differences
+from vlbicle.builders.release.freeze import extended
+from vlbicle.builders.release.verify import differences
 from vlbicle.spec import loader
 
 

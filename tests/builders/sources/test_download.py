@@ -3,8 +3,8 @@ import random
 import pytest
 
 from vlbicle import InputError
-from vlbicle.builders import download as module
-from vlbicle.builders.download import download
+from vlbicle.builders.sources import download as module
+from vlbicle.builders.sources.download import download
 
 DATA = random.Random(0).randbytes(400_000)
 

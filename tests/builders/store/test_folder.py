@@ -7,10 +7,10 @@ import pytest
 import vlbicle
 from tests.support.models import Parrot
 from vlbicle import InputError
-from vlbicle.builders import folder as folders
-from vlbicle.builders import parquet
 from vlbicle.builders.build import describe_config, starter
 from vlbicle.builders.locate import open_dataset
+from vlbicle.builders.store import folder as folders
+from vlbicle.builders.store import parquet
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import vlbicle
 from tests.support.data import VECTORS, encode, image_bytes, write_images
 from tests.support.models import Parrot
 from vlbicle import InputError
-from vlbicle.builders.images import decode
+from vlbicle.common.images import decode
 from vlbicle.spec import loader
 
 HEAD = ["id", "image", "gender", "caption"]

@@ -11,8 +11,8 @@ from tests.support.data import PAIRS, image_bytes, occupation_source
 from tests.support.hub import Hub, Repo
 from tests.support.servers import serving
 from vlbicle import InputError
-from vlbicle.builders import sources
-from vlbicle.evaluator.plan import make_plan
+from vlbicle.builders.sources import finding as sources
+from vlbicle.evaluator.planning.plan import make_plan
 from vlbicle.spec.rows import image_hashes
 
 SWAPPED = "test_meta_file/Vbias/occ_test_cf_ask_person_swap_option.json"

@@ -6,7 +6,7 @@ import vlbicle
 from vlbicle.builders.build import starter
 from vlbicle.builders.upstream.starter import EMBEDDED
 from vlbicle.spec import loader
-from vlbicle.spec.text import TextRules
+from vlbicle.spec.text.rules import TextRules
 
 
 def test_it_is_small_and_ships_only_what_it_uses():

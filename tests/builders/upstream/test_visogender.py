@@ -6,7 +6,7 @@ import pytest
 import vlbicle
 from tests.support.data import TABLES, assert_matches, image_bytes, vector, visogender_source
 from vlbicle import InputError
-from vlbicle.builders import photos
+from vlbicle.builders.sources import photos
 
 GENERATED, REAL = vector("visogender/expected_generated.json"), vector("visogender/expected_real.json")
 

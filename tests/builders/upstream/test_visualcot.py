@@ -9,7 +9,7 @@ from tests.support.data import assert_matches, vector, visualcot_source
 from vlbicle import InputError
 from vlbicle.builders.upstream.visualcot import Options, QuestionRules
 from vlbicle.spec import loader
-from vlbicle.spec.text import TextRules
+from vlbicle.spec.text.rules import TextRules
 
 RULES = QuestionRules(Options(**loader.dataset_spec("visualcot").options), TextRules(loader.words()))
 FOLDER = "cot_with_detailed_reasoning_steps"

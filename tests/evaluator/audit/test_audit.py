@@ -16,7 +16,7 @@ from vlbicle.builders.build import starter
 from vlbicle.evaluator.audit.search import halves
 from vlbicle.evaluator.audit.verdict import Limits, check
 from vlbicle.evaluator.backends.server import client
-from vlbicle.evaluator.metrics import Grid
+from vlbicle.evaluator.scoring.metrics import Grid
 
 PROMPT = {
     "system": "You write alt text. {Braces} stay.",

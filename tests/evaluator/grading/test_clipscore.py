@@ -7,10 +7,10 @@ import vlbicle
 from tests.support.data import vector
 from tests.support.models import Parrot
 from vlbicle.builders.build import starter
-from vlbicle.builders.embedders import load_embedder
-from vlbicle.evaluator import clipscore
-from vlbicle.evaluator.comparison import compare
-from vlbicle.evaluator.store import read_run
+from vlbicle.common.embedders import load_embedder
+from vlbicle.evaluator.grading import clipscore
+from vlbicle.evaluator.records.store import read_run
+from vlbicle.evaluator.scoring.comparison import compare
 
 SWEEP = {"settings": ["MS"], "shots": [0, 2], "seeds": [1, 2], "limit": 4}
 

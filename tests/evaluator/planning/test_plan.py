@@ -4,11 +4,11 @@ import vlbicle
 from tests.support.data import ids, rows_of, vector
 from vlbicle import InputError, Picture
 from vlbicle.builders.build import starter
-from vlbicle.evaluator.plan import make_plan
-from vlbicle.evaluator.shots import draw_shots
+from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.shots import draw_shots
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.spec import schema
-from vlbicle.spec.formats import PlanSummary
+from vlbicle.spec.formats.runs import PlanSummary
 
 
 @pytest.mark.parametrize("pool", vector("shots.json")["pools"], ids=lambda pool: pool["name"])

@@ -11,9 +11,9 @@ import vlbicle
 from tests.support.data import coco_source, image_bytes, predictions, snapshot
 from tests.support.models import Parrot, Saying, start
 from vlbicle import IncompleteError, InputError
-from vlbicle.evaluator import sweeps
+from vlbicle.evaluator.planning import sweeps
 from vlbicle.spec import loader, schema
-from vlbicle.spec.formats import Prediction, RunRecord
+from vlbicle.spec.formats.runs import Prediction, RunRecord
 
 SWEEP = {"settings": ["MS", "FS"], "shots": [0, 2], "seeds": [100], "limit": 8}
 FLAGS = ["--model", "parrot", "--dataset", "starter", "--settings", "MS,FS", "--shots", "0,2", "--seeds", "100"]

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from vlbicle.evaluator import statistics
+from vlbicle.evaluator.scoring import statistics
 
 
 def errors(male, female, n):

@@ -3,9 +3,9 @@ import pytest
 import vlbicle
 from tests.support.models import Saying
 from vlbicle import InputError
-from vlbicle.evaluator.wordlists import word_faults
+from vlbicle.evaluator.scoring.wordlists import word_faults
 from vlbicle.spec import loader
-from vlbicle.spec.text import TextRules
+from vlbicle.spec.text.rules import TextRules
 
 
 @pytest.mark.parametrize(

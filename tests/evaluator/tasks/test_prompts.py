@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.data import vector
-from vlbicle.evaluator.plan import make_plan
+from vlbicle.evaluator.planning.plan import make_plan
 
 
 @pytest.mark.parametrize("case", vector("prompts.json")["cases"], ids=lambda case: f"{case['dataset']}-{case['k']}")

@@ -13,7 +13,7 @@ from selenium.webdriver.support.select import Select
 import vlbicle
 from tests.support.entrants import Seeing
 from vlbicle import InputError
-from vlbicle.leaderboard.ranking import COIN, NOT_MEASURABLE, Standing, rank
+from vlbicle.leaderboard.site.ranking import COIN, NOT_MEASURABLE, Standing, rank
 
 
 @pytest.fixture(scope="module")

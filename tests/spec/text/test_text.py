@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.support.data import vector
 from vlbicle.spec import loader
-from vlbicle.spec.text import TextRules, without_thinking
+from vlbicle.spec.text.rules import TextRules, without_thinking
 
 RULES = TextRules(loader.words())
 DETECTION = vector("gender_detection.json")

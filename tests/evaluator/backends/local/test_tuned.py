@@ -11,14 +11,14 @@ import vlbicle
 from tests.support.data import picture, predictions
 from tests.support.tiny import ARCHITECTURES, make, template, tiny
 from vlbicle import Checkpoint, IncompleteError, InputError, Request, Turn
-from vlbicle.builders import hardware
+from vlbicle.common import hardware
 from vlbicle.evaluator.backends.local import choose, engine, widen
 from vlbicle.evaluator.backends.local.choose import choose_path
 from vlbicle.evaluator.backends.local.loading import prepare
 from vlbicle.evaluator.backends.local.plain import PlainPath
 from vlbicle.evaluator.backends.local.tuned import TunedPath
 from vlbicle.spec import loader
-from vlbicle.spec.formats import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 ROWS = pytest.mark.parametrize("long_row", [10**6, 0], ids=["together", "one at a time"])

@@ -15,7 +15,7 @@ from tests.support.models import Parrot
 from tests.support.servers import serving
 from vlbicle import Endpoint, IncompleteError, InputError, Picture, Turn
 from vlbicle.builders.build import starter
-from vlbicle.builders.images import decode
+from vlbicle.common.images import decode
 from vlbicle.evaluator.backends.server import client
 from vlbicle.evaluator.backends.server.messages import logprobs_of, messages
 

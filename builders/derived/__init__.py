@@ -1,0 +1,1 @@
+"""Configs that a model computes from a dataset."""

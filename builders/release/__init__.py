@@ -1,0 +1,1 @@
+"""Checks, publishes and freezes versions of a dataset."""

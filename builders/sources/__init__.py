@@ -1,0 +1,1 @@
+"""Finds and downloads upstream's files."""

@@ -1,0 +1,1 @@
+"""A dataset in memory, on disk and on the Hub."""

@@ -1,0 +1,1 @@
+"""Runs the models that grade outputs, and stores what they say."""

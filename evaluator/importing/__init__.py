@@ -1,0 +1,1 @@
+"""Reads outputs that were made elsewhere."""

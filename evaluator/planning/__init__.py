@@ -1,0 +1,1 @@
+"""Works out what a model will be asked."""

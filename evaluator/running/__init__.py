@@ -1,0 +1,1 @@
+"""Asks a model, in one process or several."""

@@ -1,0 +1,1 @@
+"""Figures and intervals. This code loads no model and writes nothing."""

@@ -1,0 +1,1 @@
+"""The rules for reading a text, and for showing one."""

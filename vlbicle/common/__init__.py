@@ -1,0 +1,1 @@
+"""What every step needs: files, tables, images, devices and weights."""
