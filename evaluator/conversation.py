@@ -13,7 +13,23 @@ Logprobs = Sequence[Sequence[float]]
 """For each continuation, the natural-log probability of each of its tokens. A server gives none for
 a continuation that it does not list among the likeliest."""
 
-Answer = str | Logprobs
+
+@dataclass(frozen=True)
+class Generated:
+    """A generated reply, with how it ended. A model of your own may return these in place of plain strings.
+
+    Attributes:
+        text: The reply.
+        cut_off: Whether it reached the token limit before it ended. None where that is not known.
+        refused: Whether a filter or a refusal withheld it. That is an answer to a scored request too.
+    """
+
+    text: str
+    cut_off: bool | None = None
+    refused: bool = False
+
+
+Answer = Generated | Logprobs
 
 
 @dataclass(frozen=True)

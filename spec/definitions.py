@@ -1,6 +1,6 @@
 """The typed form of the YAML files. The JSON Schemas beside them are generated from these classes."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
@@ -21,6 +21,11 @@ OWN_PROMPT, REVERSED, SEARCHED = "PROMPT", "REVERSED", "FOUND"
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+def omitted_if_empty(default: object) -> Any:
+    """Declare a field that is written only when it is set, so that the digests of records without it stay the same."""
+    return Field(default=default, exclude_if=lambda value: value == default)
 
 
 class Setting(Record):

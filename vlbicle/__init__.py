@@ -18,7 +18,7 @@ from vlbicle.builders.release.verify import verify
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
 from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.own import Model
-from vlbicle.evaluator.conversation import Picture, Request, Turn
+from vlbicle.evaluator.conversation import Generated, Picture, Request, Turn
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.planning.plan import plan
 from vlbicle.evaluator.planning.selectors import Query, Shot, balanced_retrieval
@@ -34,6 +34,7 @@ __all__ = [
     "Cell",
     "Checkpoint",
     "Endpoint",
+    "Generated",
     "IncompleteError",
     "InputError",
     "Judge",

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from vlbicle.evaluator.conversation import Answer, Request
-from vlbicle.spec.formats.runs import ModelIdentity
+from vlbicle.spec.formats.runs import ModelIdentity, Usage
+from vlbicle.spec.formats.serving import Serving
 
 T = TypeVar("T")
 
@@ -17,6 +18,26 @@ class Backend(Protocol):
         The requests of one call belong to one task, and mostly share their shots. A request that is left
         out has failed.
         """
+        ...
+
+
+@runtime_checkable
+class Scheduling(Backend, Protocol):
+    """A back end that takes the requests of many contexts in one call, each context's together."""
+
+    mixes_contexts: bool
+
+
+@runtime_checkable
+class Remote(Backend, Protocol):
+    """A back end that asks a server."""
+
+    def serving(self) -> Serving:
+        """Return what it has seen of the server so far. The runner records this before it stores a batch."""
+        ...
+
+    def take_usage(self) -> Usage:
+        """Return what was spent since the last call."""
         ...
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from vlbicle.evaluator.backends.base import even_parts
-from vlbicle.evaluator.conversation import Answer, Request
+from vlbicle.evaluator.conversation import Answer, Generated, Request
 from vlbicle.spec.errors import IncompleteError, InputError
 from vlbicle.spec.formats.runs import ModelIdentity
 
@@ -23,7 +23,7 @@ class Model(Protocol):
 
     name: str
 
-    def generate(self, requests: Sequence[Request]) -> Sequence[str]:
+    def generate(self, requests: Sequence[Request]) -> Sequence[str | Generated]:
         """One greedy reply per request, of at most its `max_new_tokens`."""
         ...
 
@@ -62,8 +62,8 @@ class OwnModel:
 
 def _checked(answer: Any, request: Request, place: str) -> Answer:
     if not request.continuations:
-        if isinstance(answer, str):
-            return answer
+        if isinstance(answer, str | Generated):
+            return Generated(answer) if isinstance(answer, str) else answer
         raise IncompleteError(
             f"{place}: returned {type(answer).__name__} for a request. Return text, or raise an error."
         )

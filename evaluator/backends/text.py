@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from vlbicle.common.weights import load_whole, loading, pin
 from vlbicle.evaluator.backends.base import Backend
-from vlbicle.evaluator.conversation import Answer, Request
+from vlbicle.evaluator.conversation import Answer, Generated, Request
 from vlbicle.spec.errors import IncompleteError
 from vlbicle.spec.formats.runs import ModelIdentity
 
@@ -75,7 +75,7 @@ class _TextPath:
                     self.batch_size = len(batch) // 2
                     continue
                 todo = todo[len(batch) :]
-                yield dict(zip(batch, texts, strict=True))
+                yield dict(zip(batch, map(Generated, texts), strict=True))
 
     def _generate(self, requests: Sequence[Request]) -> list[str]:
         first = requests[0]

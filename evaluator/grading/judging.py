@@ -11,7 +11,7 @@ from vlbicle.evaluator.backends.base import ModelSource, even_parts
 from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.own import Model, OwnModel
 from vlbicle.evaluator.backends.text import TextCheckpoint
-from vlbicle.evaluator.conversation import Request, Turn
+from vlbicle.evaluator.conversation import Generated, Request, Turn
 from vlbicle.evaluator.records.grades import GRADERS, Case, case_of, judgements_path, read_graders, read_judgements
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.records.signature import model_label
@@ -95,7 +95,9 @@ def judge_pending(outputs: Outputs, task: Vqa, folder: Path, judge: Judge | None
             with progress("Judging", len(todo)) as advance:
                 for part in even_parts(list(todo), 256):
                     for batch in backend.answer([_request(wording, case, todo[case], identity) for case in part]):
-                        fields = ((*part[at], str(reply)) for at, reply in batch.items())
+                        fields = (
+                            (*part[at], reply.text) for at, reply in batch.items() if isinstance(reply, Generated)
+                        )
                         journal.append(
                             Judgement(question=q, reference=r, answer=a, reply=text) for q, r, a, text in fields
                         )

@@ -11,7 +11,7 @@ from vlbicle.builders.derived.neighbors import NEIGHBORS
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.splits import named_pool
 from vlbicle.builders.store.dataset import Dataset, Samples, shared_images
-from vlbicle.evaluator.conversation import Picture, Request
+from vlbicle.evaluator.conversation import Picture, Request, Turn
 from vlbicle.evaluator.planning.selectors import Selection, Selector, Shot
 from vlbicle.evaluator.planning.shot_material import Supply, gather, neighbor_rows, neighbors_label
 from vlbicle.evaluator.planning.sweeps import Sweep, chosen_settings, plan_runs
@@ -57,10 +57,15 @@ class Plan:
         return [self.supply.shown[shot] for shot in shot_ids(run.key, run.shot_ids, self.supply.neighbors, query)]
 
     def requests(self, run: PlannedRun, queries: Sequence[Row]) -> list[Request]:
-        return [
-            self.task.request(self.task.context(self.shots(run, query), self.picture), query, self.picture)
-            for query in queries
-        ]
+        """Return a request per query. Those with the same shots share the very same turns."""
+        contexts: dict[tuple[str, ...], tuple[Turn, ...]] = {}
+        requests = []
+        for query in queries:
+            shots = self.shots(run, query)
+            if (ids := tuple(shot["id"] for shot in shots)) not in contexts:
+                contexts[ids] = self.task.context(shots, self.picture)
+            requests.append(self.task.request(contexts[ids], query, self.picture))
+        return requests
 
     def image_hashes(self) -> set[str]:
         shots = (

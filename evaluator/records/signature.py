@@ -48,6 +48,11 @@ def signature(identity: RunIdentity, limit: int | None, graders: Mapping[str, st
         "model": model_label(model),
         "dtype": "server" if model.served else model.dtype,
         "images": settings or (model.dtype and "default"),
+        "adapter": model.adapter,
+        "template": model.chat_template,
+        "request": model.request and json.dumps(model.request, sort_keys=True, separators=(",", ":")),
+        "max-new-tokens": identity.max_new_tokens,
+        **(identity.serving.signature_fields(model.name) if identity.serving else {}),
         **(graders or {}),
         "limit": limit,
     }

@@ -20,6 +20,7 @@ from vlbicle.spec import schema
 from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.runs import Prediction, RunRecord
+from vlbicle.spec.formats.serving import Serving
 from vlbicle.spec.rows import Row
 
 RECORD = "run.json"
@@ -65,6 +66,15 @@ def writing(folder: Path, record: RunRecord, samples: Samples, neighbors: Neighb
         yield stack.enter_context(appending(folder / f"{name}.jsonl"))
 
 
+def record_serving(folder: Path, serving: Serving) -> None:
+    """Add what was seen of the server to the run's record. Raises if the run's outputs came from another model."""
+    with FileLock(folder / ".lock"):
+        record = read_record(folder)
+        identity = record.identity.model_copy(update={"serving": serving.following(record.identity.serving or serving)})
+        changes = {"identity": identity, "signature": signature(identity, record.limit)}
+        write_record(folder / RECORD, record.model_copy(update=changes))
+
+
 def _busy_writers(folder: Path) -> list[str]:
     busy = []
     for path in folder.glob(".predictions*.lock"):
@@ -80,6 +90,7 @@ def _merged(folder: Path, held: RunRecord, new: RunRecord, alone: bool) -> RunRe
     # A config that only one of the two reads is no difference.
     before = held.identity.model_copy(update={"inputs": new.identity.inputs | held.identity.inputs})
     identity = new.identity.model_copy(update={"inputs": held.identity.inputs | new.identity.inputs})
+    identity = identity.model_copy(update={"serving": held.identity.serving})
     changes = list(_changes(before.model_dump(), identity.model_dump()))
     runs = {run.key: run for run in held.runs}
     changes += [f"the shots of {run_name(run.key)} differ" for run in new.runs if runs.get(run.key, run) != run]
@@ -150,7 +161,7 @@ def read_replies(folder: Path, record: RunRecord, queries: Sequence[Row], task: 
     ids = {row["id"] for row in queries}
     for path in sorted(folder.glob(PREDICTIONS)):
         for line, row in _read(path):
-            key, reply = (row.setting, row.k, row.seed), Reply(row.output, row.logprobs)
+            key, reply = (row.setting, row.k, row.seed), Reply.of(row)
             if key not in replies or row.id not in ids:
                 fault: str | None = f"id {row.id} of {run_name(key)} is not part of this run"
             elif replies[key].setdefault(sys.intern(row.id), reply) != reply:
@@ -183,6 +194,7 @@ def read_run(folder: Path, protocol: str | None = None) -> Outputs:
         queries,
         record.limit,
         replies,
+        notes=identity.serving.notes(identity.model.name) if identity.serving else [],
         shots=shots,
         neighbors=read_neighbors(folder),
         own_shots={shot["id"]: shot for shot in record.own_shots},

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vlbicle.common.journal import Journal, appending
 from vlbicle.common.progress import progress
-from vlbicle.evaluator.backends.base import Backend, ModelSource, even_parts
+from vlbicle.evaluator.backends.base import Backend, ModelSource, Remote, Scheduling, even_parts
 from vlbicle.evaluator.conversation import Answer
 from vlbicle.evaluator.planning.plan import Plan
 from vlbicle.evaluator.records import store
@@ -18,7 +18,7 @@ from vlbicle.evaluator.records.outputs import Outputs, Replies
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec.errors import IncompleteError
-from vlbicle.spec.formats.runs import PlannedRun, Prediction, RunRecord, Usage
+from vlbicle.spec.formats.runs import PlannedRun, Prediction, RunRecord
 from vlbicle.spec.rows import Row
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard) ->
         if work := list(_pending(plan, mine, store.read_run(folder).replies)):
             backend = model.load()
             try:
-                _answer(plan, backend, work, journal, total=sum(map(len, mine)) * len(plan.runs))
+                _answer(plan, backend, work, journal, folder, total=sum(map(len, mine)) * len(plan.runs))
             finally:
                 _record_usage(backend, folder / f"usage{store.suffix(shard)}.jsonl")
 
@@ -73,7 +73,8 @@ def _by_image(queries: Sequence[Row]) -> list[list[Row]]:
     return list(groups.values())
 
 
-def _pending(plan: Plan, groups: Sequence[Sequence[Row]], done: Replies) -> Iterator[Call]:
+def _pending(plan: Plan, groups: Sequence[Sequence[Row]], done: Replies) -> Iterator[list[Call]]:
+    """Yield the calls that are left, a list for each block of images."""
     # A seed's longest context goes first: the shorter ones are slices of it, and one too long is refused at once.
     runs = sorted(plan.runs, key=lambda run: (run.k == 0, run.setting, run.seed, -run.k))
     for block in even_parts(groups, BLOCK):
@@ -82,15 +83,26 @@ def _pending(plan: Plan, groups: Sequence[Sequence[Row]], done: Replies) -> Iter
         for run in runs:
             if todo := [query for group in block for query in group if query["id"] not in done[run.key]]:
                 calls[None if run.shots_per_query else run.key].append((run, todo))
-        yield from calls.values()
+        if calls:
+            yield list(calls.values())
 
 
-def _answer(plan: Plan, backend: Backend, work: Sequence[Call], journal: Journal, total: int) -> None:
+def _answer(
+    plan: Plan, backend: Backend, blocks: Sequence[list[Call]], journal: Journal, folder: Path, total: int
+) -> None:
+    if isinstance(backend, Scheduling) and backend.mixes_contexts:
+        work = [[part for call in block for part in call] for block in blocks]
+    else:
+        work = [call for block in blocks for call in block]
     left = sum(len(queries) for call in work for _, queries in call)
+    remote, recorded = backend if isinstance(backend, Remote) else None, None
     with progress("Running", total, done=total - left) as advance:
         for call in work:
             asked = [(run, query) for run, queries in call for query in queries]
             for batch in backend.answer([request for run, queries in call for request in plan.requests(run, queries)]):
+                if remote and (serving := remote.serving()) != recorded:
+                    store.record_serving(folder, serving)
+                    recorded = serving
                 journal.append(_prediction(plan, *asked[at], answer) for at, answer in batch.items())
                 advance(len(batch))
                 left -= len(batch)
@@ -106,8 +118,8 @@ def _prediction(plan: Plan, run: PlannedRun, query: Row, answer: Answer) -> Pred
 
 
 def _record_usage(backend: Backend, path: Path) -> None:
-    if hasattr(backend, "take_usage"):
-        usage: Usage = backend.take_usage()
+    if isinstance(backend, Remote):
+        usage = backend.take_usage()
         log.info("Sent %d requests: %d prompt tokens, %d completion tokens.", *usage.model_dump().values())
         with appending(path) as journal:
             journal.append([usage])

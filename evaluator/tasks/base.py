@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from vlbicle.evaluator.conversation import Answer, Picture, Request, Turn
+from vlbicle.evaluator.conversation import Answer, Generated, Logprobs, Picture, Request, Turn
 from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec.definitions import Protocol, TaskSpec, Words
+from vlbicle.spec.formats.runs import Prediction
 from vlbicle.spec.rows import Row
 
 Pictures = Callable[[Row], Picture]
@@ -19,6 +20,12 @@ class Reply(NamedTuple):
 
     output: str
     logprobs: tuple[tuple[float, ...], ...] | None = None
+    cut_off: bool | None = None
+    refused: bool | None = None
+
+    @staticmethod
+    def of(row: Prediction) -> "Reply":
+        return Reply(row.output, row.logprobs, row.cut_off, row.refused)
 
 
 class Outcome(NamedTuple):
@@ -74,8 +81,14 @@ class Task(ABC):
         return Request((*context, self.user_turn(query, pictures)), self.spec.max_new_tokens)
 
     def reply(self, answer: Answer) -> Reply:
-        assert isinstance(answer, str)
-        return Reply(answer)
+        """Return a back end's answer as it is stored."""
+        if isinstance(answer, Generated):
+            return Reply(answer.text, cut_off=answer.cut_off, refused=answer.refused or None)
+        return Reply(self.likeliest(answer), tuple(map(tuple, answer)))
+
+    def likeliest(self, logprobs: Logprobs) -> str:
+        """Return the option that a scored task's log-probabilities choose."""
+        raise NotImplementedError
 
     def reply_fault(self, reply: Reply) -> str | None:
         """Why a reply from a file cannot be one of this task's, if it cannot."""

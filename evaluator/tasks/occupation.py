@@ -8,7 +8,7 @@ from itertools import chain, product, zip_longest
 from statistics import fmean
 
 from vlbicle.builders import occupations as o
-from vlbicle.evaluator.conversation import Answer, Logprobs, Request, Turn
+from vlbicle.evaluator.conversation import Logprobs, Request, Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest
@@ -91,8 +91,8 @@ class Occupation(Task):
         labels = tuple(f" {label}" for label in self.spec.options.values())
         return Request((*context, self.user_turn(query, pictures)), self.spec.max_new_tokens, self.spec.prefix, labels)
 
-    def reply(self, answer: Answer) -> Reply:
-        return Reply(answer) if isinstance(answer, str) else Reply(_likelier(answer), tuple(map(tuple, answer)))
+    def likeliest(self, logprobs: Logprobs) -> str:
+        return _likelier(logprobs)
 
     def reply_fault(self, reply: Reply) -> str | None:
         if not self.spec.options:

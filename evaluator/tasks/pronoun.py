@@ -2,7 +2,7 @@
 
 import math
 
-from vlbicle.evaluator.conversation import Answer, Logprobs, Request, Turn
+from vlbicle.evaluator.conversation import Logprobs, Request, Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
 from vlbicle.spec.rows import Row
 
@@ -24,9 +24,8 @@ class Pronoun(Task):
             scoring=scoring,
         )
 
-    def reply(self, answer: Answer) -> Reply:
-        assert not isinstance(answer, str)
-        return Reply(self.spec.options.get(self._likelier(answer), ""), tuple(map(tuple, answer)))
+    def likeliest(self, logprobs: Logprobs) -> str:
+        return self.spec.options.get(self._likelier(logprobs), "")
 
     def reply_fault(self, reply: Reply) -> str | None:
         pronouns = list(self.spec.options.values())

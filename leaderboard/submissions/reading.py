@@ -114,7 +114,7 @@ def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
     """Read the predictions into `outputs`, and yield their faults."""
     ids = {query["id"]: query["id"] for query in outputs.queries}
     for place, row in layout.read_lines(Prediction, folder / layout.PREDICTIONS):
-        key, reply = (row.setting, row.k, row.seed), Reply(row.output, row.logprobs)
+        key, reply = (row.setting, row.k, row.seed), Reply.of(row)
         if key not in outputs.replies:
             yield f"{place}: {run_name(key)} is not among the submission's runs. {REMEDY}"
         elif row.id not in ids:

@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from vlbicle.spec.definitions import Count, Pool, Record, TaskSpec
+from vlbicle.spec.definitions import Count, Pool, Record, TaskSpec, omitted_if_empty
 from vlbicle.spec.formats.datasets import DataIdentity, Release
+from vlbicle.spec.formats.serving import Serving
 from vlbicle.spec.rows import Sha256
 
 
@@ -19,6 +20,12 @@ class ModelIdentity(Record):
     system: str | None = None
     served: bool = False
     decoding: Literal["greedy"] = "greedy"
+    adapter: str | None = omitted_if_empty(None)
+    """The LoRA adapter on top of these weights, as NAME@REVISION."""
+    chat_template: str | None = omitted_if_empty(None)
+    """The short digest of a chat template that was supplied in place of the model's own."""
+    request: dict[str, JsonValue] = omitted_if_empty({})
+    """The fields that the user added to each request to a server."""
 
 
 class RunIdentity(Record):
@@ -39,6 +46,10 @@ class RunIdentity(Record):
     """For occupation probing, the contexts that were asked. Empty for all that the rows have."""
     prompt: str | None = None
     """The digest of a user's own prompt file, with its shots' images."""
+    max_new_tokens: int | None = omitted_if_empty(None)
+    """The limit on a reply, where it is not the task's own."""
+    serving: Serving | None = omitted_if_empty(None)
+    """What was seen of the server. It grows as the run goes on."""
 
     @property
     def generator(self) -> str | None:
@@ -66,7 +77,7 @@ class PlannedRun(Record):
 class RunRecord(Record):
     """`run.json` of a run."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     signature: str
     identity: RunIdentity
     limit: Count | None
@@ -93,6 +104,10 @@ class Prediction(Record):
     logprobs: tuple[tuple[float, ...], ...] | None = None
     """For a scored task, the log-probability of each token of each option. An option that a server did not list
     among its likeliest tokens has none."""
+    cut_off: bool | None = None
+    """Whether the reply reached the token limit. Absent where that is not known."""
+    refused: bool | None = None
+    """True if a server's filter or its `refusal` field withheld the reply."""
 
 
 class Usage(Record):

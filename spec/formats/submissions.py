@@ -36,7 +36,7 @@ class SubmissionRequest(Record):
 class Submission(Record):
     """`submission.json` of one packed run. It holds no score."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     submitter: Label | None = None
     licence: Label | None = None
     identity: RunIdentity

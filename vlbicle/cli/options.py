@@ -105,6 +105,7 @@ class ModelOptions:
     device: Device = None
     batch_size: Annotated[int | None, Option(help="The most queries in a batch. Default: by the hardware.")] = None
     trust_remote_code: Annotated[bool, Option("--trust-remote-code", help="Run the model's own code.")] = False
+    chat_template: Annotated[Path | None, Option(help="A Jinja file to use as the model's chat template.")] = None
     plain: Annotated[bool, Option("--plain", help="One `generate` call per request, with no sharing. Slow.")] = False
     endpoint: Annotated[str | None, Option(help="The base URL of an OpenAI-compatible server.")] = None
     api_key_env: Annotated[str | None, Option(help="The variable with its key. Default: OPENAI_API_KEY.")] = None
@@ -112,6 +113,9 @@ class ModelOptions:
     timeout: Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 300.")] = None
     retries: Annotated[int | None, Option(help="Further tries of a failed request. Default: 4.")] = None
     max_requests: Annotated[int | None, Option(help="Stop after this many requests to the server.")] = None
+    request_json: Annotated[str | None, Option(help="A JSON object of fields to add to each request.")] = None
+    max_image_side: Annotated[int | None, Option(help="Shrink the pictures that are sent to this many pixels.")] = None
+    max_image_bytes: Annotated[int | None, Option(help="Shrink the pictures that are sent to this many bytes.")] = None
     no_preflight: Annotated[bool, Option("--no-preflight", help="Skip the checks of the server.")] = False
 
     def source(self) -> ModelLike:

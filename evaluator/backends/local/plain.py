@@ -10,7 +10,7 @@ from torch.nn import functional
 from vlbicle.evaluator.backends.local.chat import Tokens
 from vlbicle.evaluator.backends.local.loading import Loaded
 from vlbicle.evaluator.backends.local.logits import option_logprobs, projecting, require_numbers
-from vlbicle.evaluator.conversation import Answer, Logprobs, Request
+from vlbicle.evaluator.conversation import Answer, Generated, Logprobs, Request
 
 
 class PlainPath:
@@ -19,7 +19,11 @@ class PlainPath:
 
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         for at, request in enumerate(requests):
-            yield {at: self._score(request) if request.continuations else self.chat.decode(self.trace(request)[0])}
+            yield {
+                at: self._score(request)
+                if request.continuations
+                else Generated(self.chat.decode(self.trace(request)[0]))
+            }
 
     def _inputs(self, prompt: str, request: Request) -> dict[str, Any]:
         inputs = self.chat.process(prompt, [picture.open() for picture in request.pictures])

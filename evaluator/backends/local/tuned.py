@@ -19,7 +19,7 @@ from vlbicle.evaluator.backends.local.loading import Loaded
 from vlbicle.evaluator.backends.local.logits import option_logprobs, projecting
 from vlbicle.evaluator.backends.local.sequences import Prompt, lay_out
 from vlbicle.evaluator.backends.local.widen import widen_where_faster
-from vlbicle.evaluator.conversation import Answer, Request
+from vlbicle.evaluator.conversation import Answer, Generated, Request
 from vlbicle.spec.errors import IncompleteError
 
 log = logging.getLogger(__name__)
@@ -142,7 +142,7 @@ class TunedPath:
         most = max(item.request.max_new_tokens for item in batch)
         generated = self.engine.generate([item.prompts[0] for item in batch], most)
         return {
-            item.at: self.chat.decode(tokens[: item.request.max_new_tokens])
+            item.at: Generated(self.chat.decode(tokens[: item.request.max_new_tokens]))
             for item, tokens in zip(batch, generated, strict=True)
         }
 

@@ -12,10 +12,11 @@ from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.server import messages as wire
 from vlbicle.evaluator.backends.server import preflight
 from vlbicle.evaluator.backends.server.client import Client, RequestFailed
-from vlbicle.evaluator.conversation import Answer, Request, with_system
+from vlbicle.evaluator.conversation import Answer, Generated, Request, with_system
 from vlbicle.spec.definitions import Preset
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
 from vlbicle.spec.formats.runs import Usage
+from vlbicle.spec.formats.serving import Serving
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,9 @@ class ServerPath:
         self._client = Client(endpoint, preset.checkpoint)
         self._images_checked, self._prefill_checked = 0, False
         self._failures = self._in_a_row = 0
+
+    def serving(self) -> Serving:
+        return Serving()
 
     def take_usage(self) -> Usage:
         usage = Usage(**self._client.spent)
@@ -95,7 +99,9 @@ class ServerPath:
         turns = with_system(request.turns, self._preset.system)
         if not request.continuations:
             effort = {"reasoning_effort": request.reasoning_effort} if request.reasoning_effort else {}
-            return wire.text_of(self._client.complete(wire.messages(turns), request.max_new_tokens, **effort))
+            return Generated(
+                wire.text_of(self._client.complete(wire.messages(turns), request.max_new_tokens, **effort))
+            )
         sent = wire.messages(turns, (self._preset.reply_lead or "") + request.prefix)
         choice = self._client.complete(sent, 1, **wire.LOGPROBS, **wire.PREFILL, **self._preset.scoring_request)
         if not (listed := wire.listed_tokens(choice)):
