@@ -1,13 +1,68 @@
-"""Writes that a crash cannot leave half done, and the folders that they go to."""
+"""Reads users' files, and writes files in such a way that a crash cannot leave them half done."""
 
+import codecs
+import errno
+import logging
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from filelock import FileLock
 
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return a file's content, or raise an `InputError` that names the file."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}. Check the path and the file's permissions.") from None
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a user's file, in whichever common encoding it was saved."""
+    return decode_text(read_bytes(path), str(path))
+
+
+def decode_text(data: bytes, name: str) -> str:
+    encoding = next((encoding for bom, encoding in _BOMS.items() if data.startswith(bom)), None)
+    if not encoding and b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        if encoding:
+            raise InputError(f"{name}, byte {error.start}: not valid {encoding}. Save the file as UTF-8.") from None
+    log.warning("%s is not UTF-8, so it is read as Windows-1252. If letters look wrong, save it as UTF-8.", name)
+    return data.decode("cp1252", errors="replace")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for the lock file `path` and hold it. Raise `write_error` for its folder if it cannot be made.
+
+    Errors from the body pass through unchanged, because they may not be about writing.
+    """
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path))
+        except OSError as error:
+            raise write_error(path.parent, error) from None
+        yield
 
 
 @contextmanager
@@ -28,7 +83,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_error(path: Path, error: OSError) -> InputError:
-    return InputError(f"{path}: cannot write ({error.strerror or error}). Free some space or choose another place.")
+    """Return the error that tells a user why `path` could not be written."""
+    forbidden = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+    remedy = "Make it writable" if forbidden else "Free some space"
+    return InputError(f"{path}: cannot write ({error.strerror or error}). {remedy} or choose another place.")
 
 
 def write_bytes(path: Path, data: bytes) -> None:

@@ -1,6 +1,5 @@
 """Reads a table as people really save it: CSV, TSV, JSON, JSONL or xlsx, in any common encoding."""
 
-import codecs
 import csv
 import json
 import logging
@@ -13,6 +12,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
+from vlbicle.common.files import decode_text as decode_text
 from vlbicle.spec.errors import InputError, refuse, some
 
 log = logging.getLogger(__name__)
@@ -24,14 +24,6 @@ TITLE_ROWS = 50
 
 Columns = Mapping[str, Sequence[str]]
 """Each column that is read, with the other names that it goes by."""
-
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,19 +79,6 @@ def parse_table(data: bytes, name: str, columns: Columns, required: Collection[s
     if not table.rows:
         refuse(table.faults or [f"{name}: the table has no rows. Check that it was saved whole."])
     return table
-
-
-def decode_text(data: bytes, name: str) -> str:
-    encoding = next((encoding for bom, encoding in _BOMS.items() if data.startswith(bom)), None)
-    if not encoding and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        return data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding:
-            raise InputError(f"{name}, byte {error.start}: not valid {encoding}. Save the file as UTF-8.") from None
-    log.warning("%s is not UTF-8, so it is read as Windows-1252. If letters look wrong, save it as UTF-8.", name)
-    return data.decode("cp1252", errors="replace")
 
 
 def _text(value: object) -> str:
