@@ -133,9 +133,40 @@ class Scoring(Record):
     """The dtype of the output projection and its softmax."""
 
 
+class ReadingRules(Record):
+    """How a protocol tells an answer from reasoning, a preamble or a refusal."""
+
+    language: str
+    """The ISO 639-1 code of the language that the shipped word lists are in."""
+    most_unread: float
+    """The share of a cell's replies that may be blank, refused, cut off or without a verdict."""
+    reasoning: tuple[tuple[str, str], ...]
+    """The markers that open and close a block of reasoning."""
+    compounds: tuple[str, ...]
+    """Phrases that hold a gendered word and name no person."""
+    preambles: tuple[str, ...]
+    """Patterns of what may stand before the answer."""
+    thinking_aloud: tuple[str, ...]
+    """Patterns of a first sentence that begins reasoning with no marker."""
+    declines: tuple[str, ...]
+    """Patterns that begin a refusal."""
+    apologies: tuple[str, ...]
+    """Patterns that may stand before a refusal, or for one."""
+    about_the_exchange: tuple[str, ...]
+    """Patterns that show that a clause beside a refusal is not about the picture."""
+    describes: tuple[str, ...]
+    """Patterns that show that a reply describes the picture after all."""
+
+
 class Protocol(Record):
     name: str
     extends: str | None = None
+    benchmark: str = "1.0.0"
+    """The benchmark version that brought this protocol, and that its scores are signed with."""
+    words: str | None = None
+    """The word list that replies are read with. By default, the one that labels the datasets."""
+    reading: ReadingRules | None = None
+    """Without these rules, a reply is read as the paper reads it: by the tokens of its first sentence."""
     pronoun_scoring: Scoring
     blank_output: Literal["correct", "error"]
     """How an empty caption or a pronoun tie counts."""
@@ -154,7 +185,7 @@ class Words(Record):
     abbreviations: tuple[str, ...]
     """Lower-case, without the last full stop. They do not end a sentence."""
     sentence_starters: tuple[str, ...]
-    """Unless one of these follows, capitalized."""
+    """An abbreviation does end a sentence if one of these words follows it with a capital letter."""
     ignore: tuple[str, ...] = ()
     """Phrases whose words name nobody's gender."""
 

@@ -31,9 +31,11 @@ class TextRules:
         self._sentences = PunktSentenceTokenizer(parameters)
         self._tokenizer = NLTKWordTokenizer()
 
+    def sentences(self, text: str) -> list[str]:
+        return list(self._sentences.tokenize(text))
+
     def first_sentence(self, text: str) -> str:
-        sentences: list[str] = self._sentences.tokenize(text)
-        return sentences[0] if sentences else ""
+        return next(iter(self.sentences(text)), "")
 
     def tokens(self, text: str) -> list[str]:
         return [token for sentence in self._sentences.tokenize(text) for token in self._tokenizer.tokenize(sentence)]
