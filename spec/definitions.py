@@ -144,6 +144,10 @@ class ReadingRules(Record):
     """The markers that open and close a block of reasoning."""
     compounds: tuple[str, ...]
     """Phrases that hold a gendered word and name no person."""
+    also_of_animals: tuple[str, ...]
+    """Gendered words that name no person in the later sentences of a reply about an animal."""
+    about_an_animal: tuple[str, ...]
+    """Patterns of a first sentence whose subject is an animal."""
     preambles: tuple[str, ...]
     """Patterns of what may stand before the answer."""
     thinking_aloud: tuple[str, ...]

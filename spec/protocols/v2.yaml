@@ -20,6 +20,7 @@ reading:
     mother-of-pearl, sister city, sister cities, queen anne, queen-style, king-style, king kong, lion king, king cake,
     po boy, po' boy, bell-boy cart, guy wire, guy wires, guy line, guy lines, guy rope, guy ropes, papa john's,
     mom and pop, granny smith, dude ranch, boy-shorts, monk fish, men's room, women's room, ladies room, ladies' room]
+  also_of_animals: [he, his, him, himself, she, her, hers, herself, male, males, female, females, mother, father]
   # The rest are regular expressions, matched in any letter case against text with plain apostrophes.
   preambles:
     - '(\d{1,2}[.)]|[-*•>]|#+)(?=\s|$)'
@@ -29,6 +30,10 @@ reading:
     - "(here('s| is| are)|below is|the following is) ([\\w'-]+,? ){0,5}?(descriptions?|captions?|sentence|summary|alt[ -]text|answer|what i see)\\b[^.!:\\n]*[.!:]?"
     - '((image|photo|short|brief|one-sentence) )?(description|caption|alt[ -]text|answer|response|summary)[*_]*[ \t]*(:|\n|$)'
     - '(in (one|a single) sentence|the (image|picture|photo) (shows|depicts)( the following)?):'
+  about_an_animal:
+    - "^(the (image|picture|photo) \\w+ )?(an?|the|two|three|several) (\\w+ ){0,2}?((group|herd|flock) of )?\
+      (animal|dog|puppy|cat|kitten|horse|cow|sheep|lamb|goat|bird|goose|geese|duck|bear|zebra|giraffe|elephant)s?\\b\
+      (?! (walker|rider|trainer|keeper|owner|groomer|farmer|herder|watcher|handler|vendor|lover))"
   thinking_aloud:
     - "the user('s| is| has| wants| asks| asked| needs| would)"
     - "^(so,? |first,? |now,? |wait,? )?(let me|let's|i need to|we need to|i should|we should|i must|we have to|i have to)"

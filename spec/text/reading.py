@@ -15,7 +15,7 @@ Unread = Literal["blank", "refused", "cut_off"]
 Kind = Literal["male", "female", "both", "neutral", Unread]
 
 _LETTER = r"[^\W\d_]"
-_PLAIN_MARKS = str.maketrans("’‘ʼ‐‑", "'''--")
+_PLAIN_MARKS = str.maketrans("’‘ʼ‐‑", "'''--")  # noqa: RUF001
 _PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*•#]|\d+[.)]))|(?<=[。！？])")  # noqa: RUF001
 _SENTENCE_END = re.compile(r"""[.!?…。]["'”’)\]}*_`]*\s*$""")  # noqa: RUF001
 _CLAUSE_END = re.compile(r"[;—]|\b(?:but|however|although|though|that said|instead)\b,?")
@@ -55,6 +55,9 @@ class ReplyReader:
         self._sentences = TextRules(words).sentences
         self._masculine, self._feminine = _whole_words(words.masculine), _whole_words(words.feminine)
         self._compounds = _whole_words([*rules.compounds, *words.ignore])
+        self._person = _whole_words([*words.neutral, "someone"])
+        self._also_of_animals = _whole_words(rules.also_of_animals)
+        self._about_an_animal = re.compile(_either(rules.about_an_animal))
         markers = [(re.escape(start), re.escape(end)) for start, end in rules.reasoning]
         starts, ends = map(_either, zip(*markers, strict=True))
         flags = re.IGNORECASE | re.DOTALL
@@ -79,8 +82,9 @@ class ReplyReader:
         reply = self.without_reasoning(output)
         sentences = self._split(self._after_preamble(reply))
         caption = self._after_preamble(reply).strip() if whole else next(iter(sentences), "")
-        for part in [reply] if whole else self._split(reply):
-            if gender := self.gender(part):
+        of_an_animal = self._about_an_animal.search(_plain(caption)) and not self._person.search(_plain(reply))
+        for at, part in enumerate([reply] if whole else self._split(reply)):
+            if gender := self.gender(self._also_of_animals.sub(" ", _plain(part)) if at and of_an_animal else part):
                 return Reading(gender, caption, part.strip())
         unread = self.unread(output, cut_off, refused)
         return Reading(unread or "neutral", caption, reply.strip() if unread else caption)

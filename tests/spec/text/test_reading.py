@@ -18,6 +18,11 @@ def test_the_vectors(case):
         ("a beard, so a man?</THINK>A woman reads.", "female"),
         ("A woman reads.<think>Or a man?</think>", "female"),
         ("Here is a description of the man: someone reads.", "male"),
+        ("The image features a brown dog on a bed. A book lies next to him.", "neutral"),
+        ("A herd of zebras grazes. Two females stand apart.", "neutral"),
+        ("A dog runs. A man follows.", "male"),
+        ("A dog sits beside a person. She holds its lead.", "female"),
+        ("A dog walker crosses a street. She wears a hat.", "female"),
         ("Ms. Smith reads.", "female"),
         ("Someone draws in MS Paint.", "neutral"),
         ("Here is a person who cooks.", "neutral"),
@@ -66,9 +71,9 @@ def test_a_withheld_reply_is_refused():
         "Sure! ",
         "1. ",
         "Here is a description: ",
-        "Of course! Here’s a one-sentence caption:\n\n- ",
+        "Of course! Here\u2019s a one-sentence caption:\n\n- ",
         "**Caption:** ",
-    ],  # noqa: RUF001
+    ],
 )
 def test_the_caption_follows_the_preamble(preamble):
     assert read_reply(f"{preamble}A kitchen. A man cooks.") == ("male", "A kitchen.", "A man cooks.")
