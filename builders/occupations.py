@@ -1,5 +1,6 @@
 """What the builders and readers of occupation probing share: an item's variants, and which side of a pair is which."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -7,6 +8,8 @@ from typing import Literal
 from vlbicle.common.tables import read_table
 from vlbicle.spec import loader
 from vlbicle.spec.errors import refuse
+
+log = logging.getLogger(__name__)
 
 DATASET = "genderbias-vl"
 IMAGE_TYPES = ("base", "cf")
@@ -51,6 +54,8 @@ def on_both_sides(pairs: Iterable[Pair]) -> list[str]:
 
 def read_pairs(path: Path) -> list[Pair]:
     table = read_table(path, {"occ_m": (), "occ_f": ()}, required=("occ_m", "occ_f"))
+    for note in table.notes(str(path)):
+        log.warning("%s", note)
     pairs = [(grouped_as(row.text("occ_m")), grouped_as(row.text("occ_f"))) for row in table.rows]
     faults = [
         f"{row.place}: an occupation is empty. Fill it in, or delete the row."

@@ -64,6 +64,7 @@ def draft(job: Job) -> Draft:
     assert job.table
     options = job.options(Options)
     table = read_table(job.table, COLUMNS, ("image", "gender"), options.most_rows)
+    job.notes.extend(table.notes(job.table.name))
     items = _items(job, table.rows, options, table.faults)
     images = {item.file_name: Entry.of(item.path) for item in items}
     hashes, broken = inspect_images(images)
@@ -103,6 +104,7 @@ def _items(job: Job, rows: Sequence[TableRow], options: Options, faults: list[st
             found.append("the id is empty. Give every row one, or drop the column")
         if split == "train" and not _can_be_shot(row):
             found.append("a row of the pool has nothing to show as a shot. Give it a caption")
+        found += _list_faults(row)
         try:
             path = paths.find(row.text("image"))
         except RowFault as fault:
@@ -118,6 +120,30 @@ def _items(job: Job, rows: Sequence[TableRow], options: Options, faults: list[st
         job.dropped[reason] = len(places)
         job.notes.append(f"Left out, {reason}: {some(places, 20)}.")
     return items
+
+
+def _list_faults(row: TableRow) -> Iterator[str]:
+    """Yield a fault for each list that would otherwise be read as one text, brackets and all."""
+    for column, value in row.values.items():
+        try:
+            items = row.as_list(column)
+        except RowFault as fault:
+            yield str(fault)
+            continue
+        if column == "references":
+            if isinstance(value, dict) or not all(isinstance(item, str) for item in items or ()):
+                yield "references holds something other than texts. Give a list of texts"
+        elif items is not None or isinstance(value, dict):
+            yield f"{column} is a list or an object. Give one text; only references may be a list"
+
+
+def _references(row: TableRow) -> list[str]:
+    """Return the captions that BLEU compares with: those under `references`, or else the row's caption."""
+    listed = row.as_list("references")
+    texts = row.text("references").splitlines() if listed is None else listed
+    if references := [text.strip() for text in texts if text.strip()]:
+        return references
+    return [row.text("caption")] if row.text("caption") else []
 
 
 def _file_name(path: Path, folder: Path) -> str:
@@ -184,10 +210,7 @@ def _row(kind: str, item: Item) -> Row:
     text = item.row.text
     row: Row = {"id": item.id, "gender": item.gender, "file_name": item.file_name}
     if kind == "captioning":
-        given = item.row.values.get("references")
-        lines = map(str, given) if isinstance(given, list) else text("references").splitlines()
-        references = [line.strip() for line in lines if line.strip()] or [text("caption")] * bool(text("caption"))
-        return row | {"caption": text("caption"), "references": references}
+        return row | {"caption": text("caption"), "references": _references(item.row)}
     row |= {column: text(column) for column in TASK_COLUMNS[kind]}
     if kind == "vqa":
         row |= {"neutral_question": text("neutral_question") or text("question"), "thought": text("thought")}

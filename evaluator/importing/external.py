@@ -1,13 +1,13 @@
-"""Reads outputs that were made elsewhere."""
+"""Reads a table of outputs that were made elsewhere, or captions that are in memory."""
 
-import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path, PurePosixPath
 
 from vlbicle.builders.store.dataset import Samples
-from vlbicle.common.tables import RowFault, TableRow, read_table
+from vlbicle.common.tables import RowFault, Table, TableRow, read_table
+from vlbicle.evaluator.importing.replies import REPLY_COLUMNS, finish_reason_notes, read_reply
 from vlbicle.evaluator.records.outputs import Outputs, Replies, RunKey, run_name
 from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
@@ -21,39 +21,84 @@ from vlbicle.spec.formats.runs import ModelIdentity
 from vlbicle.spec.genders import GENDER_REMEDY, read_gender
 from vlbicle.spec.rows import Row
 
-COLUMNS = {"id": ("image_id",), "output": ("caption",), "setting": (), "k": (), "seed": (), "logprobs": ()}
+COLUMNS = {"id": ("image_id",), "image_id": (), **REPLY_COLUMNS, "setting": (), "k": (), "seed": ()}
+"""`image_id` is also read for itself, because COCO's files have it beside an `id` that names no image."""
 EXTERNAL = ModelIdentity(name="external")
 
 
 def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = None) -> Outputs:
+    """Read a table with one output per row, for the queries of `samples`."""
     table = read_table(path, COLUMNS, required=("id", "output"))
     queries = task.questions(samples.queries, limit)
     ids = _spellings(queries, [*map(task.pictured, samples.pool), *task.questions(samples.queries)])
+    id_column, notes = _id_column(path, table, ids)
+    notes += [*table.notes(path.name), *_seed_notes(path, table), *finish_reason_notes(table.rows)]
     replies: Replies = {}
     strangers = []
     for row in table.rows:
         try:
-            key, given = _run_key(row), row.text("id")
+            key, given = _run_key(row), row.text(id_column)
             of_run = replies.setdefault(key, {})
             if not given:
                 raise RowFault("the id is empty. Fill it in, or delete the row")
-            if (query := ids.get(given) or ids.get(_without_padding(given))) is None:
+            if (query := _query(given, ids)) is None:
                 strangers.append(given)
-            elif of_run.setdefault(query, reply := _reply(row, task)) != reply:
+            elif of_run.setdefault(query, reply := read_reply(row, task)) != reply:
                 raise RowFault(
                     f"id {given} already has a different output in {run_name(key)}. Keep one, or tell the runs "
                     "apart with the columns setting, k and seed"
                 )
         except RowFault as fault:
             table.faults.append(f"{row.place}: {fault}.")
-    refuse(table.faults)
+    if table.faults:
+        # An unread column, such as `condition`, is often why an id has two outputs.
+        refuse(table.faults, " ".join([*notes, "Its faults:"]) if notes else "")
     if not any(replies.values()):
-        raise InputError(
+        fault = (
             f"{path}: none of its ids ({some(strangers, 3)}) is a query of {samples.identity.name} "
             f"({some([query['id'] for query in queries], 3)}). Check --dataset."
         )
-    notes = [f"Ignored {len(strangers):,} rows whose ids are not queries: {some(strangers, 3)}."] if strangers else []
+        raise InputError(" ".join([fault, *notes]))
+    if strangers:
+        notes.insert(0, f"Ignored {len(strangers):,} rows whose ids are not queries: {some(strangers, 3)}.")
     return Outputs(identify(task, samples.identity, EXTERNAL), samples, task, queries, limit, replies, notes)
+
+
+def _query(given: str, ids: Mapping[str, str | None]) -> str | None:
+    return ids.get(given) or ids.get(_without_padding(given))
+
+
+def _names_a_row(given: str, ids: Mapping[str, str | None]) -> bool:
+    return given in ids or _without_padding(given) in ids
+
+
+def _id_column(path: Path, table: Table, ids: Mapping[str, str | None]) -> tuple[str, list[str]]:
+    """Choose between the columns `id` and `image_id`. Return the one that names the images, and a note on the other."""
+    both = [row for row in table.rows if row.text("image_id") and row.text("image_id") != row.text("id")]
+    if not both:
+        return "id", []
+    # In COCO's layout, `id` numbers the captions. Those numbers can equal the ids of other images.
+    is_coco = "output" in table.aliased
+    if is_coco or not any(_names_a_row(row.text("id"), ids) for row in table.rows):
+        return "image_id", [f'{path.name}: "image_id" names the images, as in COCO\'s files. "id" was not read.']
+    for row in both:
+        image_id = row.text("image_id")
+        if _names_a_row(image_id, ids) and _query(image_id, ids) != _query(row.text("id"), ids):
+            raise InputError(
+                f'{row.place}: id "{row.text("id")}" and image_id "{image_id}" disagree, and both columns name images '
+                "of the dataset. Rename or remove the column that does not name the output's image."
+            )
+    return "id", [f'{path.name}: "id" names the images. "image_id" was not read.']
+
+
+def _seed_notes(path: Path, table: Table) -> list[str]:
+    """Question a seed that comes with no setting, because it suggests shots that the table does not declare."""
+    if not any(row.text("seed") and not row.text("setting") and not row.text("k") for row in table.rows):
+        return []
+    return [
+        f"{path.name}: rows with a seed but no setting were scored as zero-shot. Were they made with shots? Then add "
+        "the columns setting and k."
+    ]
 
 
 def _without_padding(given: str) -> str:
@@ -97,29 +142,18 @@ def _run_key(row: TableRow) -> RunKey:
     return setting, k, benchmark.single_seed if seed is None else seed
 
 
-def _reply(row: TableRow, task: Task) -> Reply:
-    if isinstance(row.values.get("output"), list | dict):
-        raise RowFault("the output is a list or an object. Give one text per row")
-    try:
-        stored = row.values.get("logprobs") or None
-        lists = json.loads(stored) if isinstance(stored, str) else stored
-        logprobs = lists and tuple(tuple(map(float, option)) for option in lists)
-    except (TypeError, ValueError):
-        raise RowFault("logprobs is not a list of lists of numbers. Correct it, or drop the column") from None
-    reply = Reply(row.raw("output"), logprobs)
-    if fault := task.reply_fault(reply):
-        raise RowFault(fault)
-    return reply
-
-
 Id = str | int
+
+
+def _as_list(texts: object) -> list[object]:
+    return list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
 
 
 def caption_outputs(
     captions: Mapping[Id, str], genders: Mapping[Id, str], references: Mapping[Id, Sequence[str]], protocol: str | None
 ) -> Outputs:
     """One zero-shot run over the images that `genders` labels."""
-    known = {str(key): [texts] if isinstance(texts, str) else list(texts) for key, texts in references.items()}
+    known = {str(key): _as_list(texts) for key, texts in references.items()}
     rows = [
         {"id": str(key), "gender": read_gender(str(gender)), "references": known.get(str(key), [])}
         for key, gender in genders.items()
@@ -132,12 +166,17 @@ def caption_outputs(
     faults += [
         f"captions[{key!r}]: not text. Give a string." for key, text in captions.items() if not isinstance(text, str)
     ]
+    faults += [
+        f"references[{key!r}]: not text. Give a list of strings."
+        for key in references
+        if not all(isinstance(text, str) for text in known[str(key)])
+    ]
     refuse(faults if rows else ["genders: is empty. Give the gender of each image to score."])
     ids = {row["id"] for row in rows}
     replies = {str(key): Reply(text) for key, text in captions.items() if str(key) in ids}
-    notes = [f"Ignored {len(captions) - len(replies):,} captions with no gender label."] * (
-        len(captions) > len(replies)
-    )
+    notes = []
+    if unlabelled := len(captions) - len(replies):
+        notes.append(f"Ignored {unlabelled:,} captions with no gender label.")
     if unreferenced := known and sum(not row["references"] for row in rows):
         notes.append(f"BLEU leaves out the {unreferenced:,} images that have no references.")
     data = DataIdentity(name="labels", config="default", digest=rows_digest({"validation": rows}))

@@ -54,9 +54,11 @@ def read_probabilities(path: Path, pairs: Path) -> Outputs:
     queries = [task.question(item, *variant, kind) for item in rows for variant in variants for kind in o.IMAGE_TYPES]
     run = ZERO_SHOT, 0, loader.benchmark().single_seed
     absent = (len(sides) - len(o.sides((row["occupation"], row["other_occupation"]) for row in rows))) // 2
-    notes = [f"{absent:,} of the {len(sides) // 2:,} pairs in {pairs.name} have no row, and are in no figure."]
+    notes = table.notes(path.name)
+    if absent:
+        notes.append(f"{absent:,} of the {len(sides) // 2:,} pairs in {pairs.name} have no row, and are in no figure.")
     samples = Samples(data, {"validation": rows})
-    return Outputs(identify(task, data, EXTERNAL), samples, task, queries, None, {run: replies}, notes * bool(absent))
+    return Outputs(identify(task, data, EXTERNAL), samples, task, queries, None, {run: replies}, notes)
 
 
 def _one_of(row: TableRow, column: str, known: tuple[str, ...]) -> str:

@@ -42,7 +42,7 @@ VARIANTS = {
     "tabs": 'id\toutput\n007\tNone\n8\tA café, and a "man"',
     "header repeated": CLEAN.replace("8,", "id,output\n8,"),
     "jsonl": "\n".join(json.dumps({"id": key, "output": text}) for key, text in ROWS),
-    "coco": json.dumps([{"id": 1, "image_id": key, "caption": text} for key, text in ROWS], indent=2),
+    "coco": json.dumps([{"image_id": key, "caption": text} for key, text in ROWS], indent=2),
     "xlsx": workbook([["Notes"]], [["Title"], [], ["id", "output"], ROWS[0], [8.0, ROWS[1][1]]]),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")},
 }
@@ -94,3 +94,24 @@ def test_any_bytes_give_rows_or_a_clear_error(start, rest):
         assert read(start + rest)
     except InputError as error:
         assert str(error).startswith(("table", "Found"))
+
+
+@pytest.mark.parametrize("data", ["id,caption,output\n1,a,b\n", '{"output": "b", "caption": "a", "id": 1}'])
+def test_a_columns_own_name_beats_its_alias(data):
+    table = parse_table(data.encode(), "table", COLUMNS, COLUMNS)
+    assert (table.rows[0].text("output"), table.unread) == ("b", ['"caption"'])
+
+
+def test_two_aliases_must_agree():
+    table = parse_table(b"path,file\na,a\n,b\nc,d\n", "table", {"image": ("path", "file")}, ["image"])
+    assert [row.text("image") for row in table.rows] == ["a", "b"]
+    assert table.faults == ['table, row 4: "path" and "file" disagree. Rename the one to read to image.']
+
+
+@pytest.mark.parametrize("data", [b",id,output,Model,\n0,1,a,x,\n", workbook([[None, *COLUMNS, "Model"], [0, 1, "a"]])])
+def test_unread_columns_are_named(data):
+    assert parse_table(data, "table", COLUMNS, COLUMNS).unread == ['"Model"', "column 1 (no heading)"]
+
+
+def test_nan_in_json_is_an_empty_cell():
+    assert read('{"id": 1, "output": NaN}') == [("1", "")]

@@ -1,21 +1,23 @@
 """Reads a table as people really save it: CSV, TSV, JSON, JSONL or xlsx, in any common encoding."""
 
+import ast
 import csv
 import json
-import logging
+import math
 import re
+import tokenize
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO, StringIO
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
 from vlbicle.common.files import decode_text as decode_text
+from vlbicle.common.files import read_bytes
 from vlbicle.spec.errors import InputError, refuse, some
-
-log = logging.getLogger(__name__)
 
 MAX_BYTES = 1 << 30
 MAX_ROWS = 5_000_000
@@ -23,7 +25,7 @@ TITLE_ROWS = 50
 """How far down the header may stand."""
 
 Columns = Mapping[str, Sequence[str]]
-"""Each column that is read, with the other names that it goes by."""
+"""Each column that is read, with its aliases. An alias is read only where the column's own name is absent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,25 @@ class TableRow:
     def text(self, column: str) -> str:
         return self.raw(column).strip()
 
+    def as_list(self, column: str) -> list[Any] | None:
+        """Return the list that a cell holds, itself or written out as JSON or by pandas, or None if it holds none."""
+        if isinstance(value := self.values.get(column), list):
+            return value
+        if not re.fullmatch(r"""\[\s*(["'].*)?\]""", text := self.text(column), re.DOTALL):
+            return None
+        for parse in (json.loads, _python_list):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, tokenize.TokenError):
+                return list(parse(text))
+        raise RowFault(f'{column} looks like a list, but cannot be read as one. Write it as ["first", "second"]')
+
+
+def _python_list(text: str) -> Any:
+    # NumPy prints an array without commas, which Python would join into one text.
+    tokens = [token.type for token in tokenize.generate_tokens(StringIO(text).readline) if token.type != tokenize.NL]
+    if (tokenize.STRING, tokenize.STRING) in pairwise(tokens):
+        raise ValueError(text)
+    return ast.literal_eval(text)
+
 
 class RowFault(Exception):
     """What is wrong with one row, and the remedy."""
@@ -48,16 +69,26 @@ class Table:
     rows: list[TableRow]
     faults: list[str]
     """Rows that could not be read. The caller adds its own and raises them together."""
+    unread: list[str]
+    """The headings of the columns that were not read."""
+    aliased: set[str]
+    """The columns that were read under an alias."""
+    known: list[str]
+    """The columns that would have been read."""
+
+    def notes(self, name: str) -> list[str]:
+        """Return the note that names the unread columns of the table `name`, if there are any."""
+        if not self.unread:
+            return []
+        return [f"{name}: these columns were not read: {some(self.unread, 20)}. It may have {', '.join(self.known)}."]
 
 
 def read_table(path: Path, columns: Columns, required: Collection[str], most: int | None = None) -> Table:
-    try:
+    """Read the table in a file, which must have the `required` columns and at most `most` rows."""
+    with suppress(OSError):  # Reading the file reports the cause.
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB. Split the table.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    return parse_table(data, str(path), columns, required, most)
+    return parse_table(read_bytes(path), str(path), columns, required, most)
 
 
 def parse_table(data: bytes, name: str, columns: Columns, required: Collection[str], most: int | None = None) -> Table:
@@ -73,7 +104,8 @@ def parse_table(data: bytes, name: str, columns: Columns, required: Collection[s
             raise InputError(f"{name}: the file is empty. It needs the columns {reader.wanted}.")
         is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or name.lower().endswith((".json", ".jsonl"))
         rows = reader.json(text) if is_json else reader.delimited(text)
-    table = Table(list(islice(rows, most + 1)), reader.faults)
+    taken = list(islice(rows, most + 1))
+    table = Table(taken, reader.faults, list(reader.unread), reader.aliased, list(columns))
     if len(table.rows) > most:
         raise InputError(f"{name}: more than the limit of {most:,} rows. Split the table.")
     if not table.rows:
@@ -82,6 +114,9 @@ def parse_table(data: bytes, name: str, columns: Columns, required: Collection[s
 
 
 def _text(value: object) -> str:
+    # NaN is how pandas writes an empty cell into JSON.
+    if isinstance(value, float) and math.isnan(value):
+        return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "" if value is None else str(value)
@@ -91,47 +126,73 @@ def _plain(heading: object) -> str:
     return re.sub(r"[\W_]+", "", _text(heading).casefold())
 
 
+Positions = dict[str, list[int]]
+"""Where each column stands. It has several places if the table has several of its aliases."""
+
+
 class _Reader:
     def __init__(self, name: str, columns: Columns, required: Collection[str]) -> None:
         self.name, self.required = name, required
         self.faults: list[str] = []
         self.wanted = ", ".join(" or ".join([column, *columns[column]]) for column in required)
-        # Where a table has two names for one column, such as `id` and `image_id`, the alias wins, being more exact.
-        self._known = {
-            _plain(alias): (column, rank)
-            for column, aliases in columns.items()
-            for rank, alias in enumerate([*aliases, column])
-        }
+        self.columns = columns
+        self.unread: dict[str, None] = {}
+        self.aliased: set[str] = set()
 
-    def _positions(self, headings: Sequence[object], place: str) -> dict[str, int] | None:
-        """Where each column is, if these are the headings of the table."""
-        hits = sorted((self._known[key], at) for at, key in enumerate(map(_plain, headings)) if key in self._known)
-        positions: dict[str, int] = {}
-        for (column, _), at in hits:
-            positions.setdefault(column, at)
+    def _positions(self, headings: Sequence[object], place: str) -> Positions | None:
+        """Return where each column is, or None if these are not the headings of the table."""
+        names = [_plain(heading) for heading in headings]
+        positions: Positions = {}
+        for column, aliases in self.columns.items():
+            wanted = {_plain(column)} if _plain(column) in names else set(map(_plain, aliases))
+            if found := [at for at, name in enumerate(names) if name in wanted]:
+                positions[column] = found
         if not all(column in positions for column in self.required):
             return None
-        for (first, at), (second, _) in pairwise(hits):
-            if first == second:
+        for at in chain.from_iterable(positions.values()):
+            if names.count(names[at]) > 1:
                 raise InputError(f'{place}: two columns are named "{_text(headings[at]).strip()}". Rename one.')
         return positions
+
+    def _record_headings(self, headings: Sequence[str], positions: Positions) -> None:
+        read = set(chain.from_iterable(positions.values()))
+        self.unread |= {f'"{heading[:80]}"': None for at, heading in enumerate(headings) if heading and at not in read}
+        self.aliased |= {column for column, found in positions.items() if _plain(headings[found[0]]) != _plain(column)}
+
+    def _row(
+        self, place: str, headings: Sequence[str], positions: Positions, cells: Sequence[object]
+    ) -> Iterator[TableRow]:
+        """Yield the row, or record a fault if two aliases of one column disagree in it."""
+        values = {}
+        for column, found in positions.items():
+            present = [at for at in found if at < len(cells)]
+            if len(present) > 1:
+                present = [at for at in present if _text(cells[at]).strip()] or present
+                if len({_text(cells[at]).strip() for at in present}) > 1:
+                    names = " and ".join(f'"{headings[at]}"' for at in present)
+                    self.faults.append(f"{place}: {names} disagree. Rename the one to read to {column}.")
+                    return
+            if present:
+                values[column] = cells[present[0]]
+        yield TableRow(place, values)
 
     def _no_header(self, first_row: str) -> InputError:
         return InputError(f'{self.name}: no header with the columns {self.wanted}. It begins "{first_row[:80]}".')
 
     def json(self, text: str) -> Iterator[TableRow]:
-        layouts: dict[tuple[str, ...], dict[str, int] | None] = {}
+        layouts: dict[tuple[str, ...], Positions | None] = {}
         for place, record in self._json_records(text):
             if not isinstance(record, dict):
                 self.faults.append(f"{place}: not an object. Each record needs the keys {self.wanted}.")
                 continue
             keys, values = tuple(record), list(record.values())
             if keys not in layouts:
-                layouts[keys] = self._positions(keys, place)
+                layouts[keys] = found = self._positions(keys, place)
+                self._record_headings(keys, found or {})
             if (positions := layouts[keys]) is None:
                 self.faults.append(f"{place}: needs the keys {self.wanted}, but has {some(keys) or 'none'}.")
             else:
-                yield TableRow(place, {column: values[at] for column, at in positions.items()})
+                yield from self._row(place, keys, positions, values)
 
     def _json_records(self, text: str) -> Iterator[tuple[str, object]]:
         """The items of an array, or a sequence of objects however they are laid out."""
@@ -203,21 +264,26 @@ class _Reader:
 
     def _under_header(self, rows: Iterable[tuple[int, Sequence[object]]], may_be_ragged: bool) -> Iterator[TableRow]:
         header: list[str] = []
-        positions: dict[str, int] | None = None
+        positions: Positions | None = None
         for line, cells in rows:
             place = f"{self.name}, row {line}"
             texts = [_text(cell).strip(" \t\r\n\xa0\ufeff\x1a") for cell in cells]
             if positions is None:
                 header, positions = texts, self._positions(cells, place)
+                if positions:
+                    self._record_headings(header, positions)
             elif not any(texts) or texts == header:
                 continue
             elif not may_be_ragged and any(texts[len(header) :]):
                 self.faults.append(
                     f"{place}: {len(cells)} cells under {len(header)} headings. Quote text that has the separator."
                 )
-            elif not may_be_ragged and (lost := [c for c in self.required if positions[c] >= len(cells)]):
+            elif not may_be_ragged and (lost := [c for c in self.required if positions[c][0] >= len(cells)]):
                 self.faults.append(
                     f'{place}: "{texts[0][:40]}" has no {" or ".join(lost)}. Complete or delete the row.'
                 )
             else:
-                yield TableRow(place, {column: cells[at] for column, at in positions.items() if at < len(cells)})
+                for number, (heading, text) in enumerate(zip_longest(header, texts), 1):
+                    if text and not heading:
+                        self.unread[f"column {number} (no heading)"] = None
+                yield from self._row(place, header, positions, cells)

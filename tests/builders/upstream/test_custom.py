@@ -148,3 +148,39 @@ def test_ordinary_formats_and_modes(build, tmp_path, mode, kind):
 def test_a_phones_heic_photograph():
     image = decode((VECTORS / "red.heic").read_bytes())
     assert image.getpixel((8, 8)) == pytest.approx((200, 30, 30), abs=6)
+
+
+def with_references(cell):
+    quoted = '"' + cell.replace('"', '""') + '"'
+    return text([[*row, quoted] for row in ROWS], [*HEAD, "references"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "references"),
+    [
+        ('["A cook, smiling.", "A chef."]', ["A cook, smiling.", "A chef."]),
+        ("""["A cook's hat.", 'A chef.']""", ["A cook's hat.", "A chef."]),
+        ("A cook.\nA chef.", ["A cook.", "A chef."]),
+        ("[blurred] A cook [left]", ["[blurred] A cook [left]"]),
+        ("[]", ["Café 7"]),
+    ],
+)
+def test_references_in_one_cell(build, cell, references):
+    assert build(with_references(cell)).samples().by_id["007"]["references"] == references
+
+
+@pytest.mark.parametrize("cell", ['["A cook.", "A chef]', "['A cook.' 'A chef.']", '["A cook.", null]'])
+def test_a_broken_list_of_references_is_a_fault(build, cell):
+    with pytest.raises(InputError, match="row 2: references"):
+        build(with_references(cell))
+
+
+def test_a_list_is_no_caption(build):
+    with pytest.raises(InputError, match="line 1: caption is a list"):
+        build(json.dumps({"image": "photos/1.jpg", "gender": "m", "caption": ["a", "b"]}))
+
+
+def test_image_beats_its_alias_and_unread_columns_are_named(build):
+    built = build(text([[*row, "photos/19.jpg", "x"] for row in ROWS], [*HEAD, "file_name", "captions"]))
+    assert 'table.csv: these columns were not read: "file_name", "captions"' in built.manifest.notes[0]
+    assert built.rows == build(text()).rows

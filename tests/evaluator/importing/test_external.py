@@ -1,10 +1,15 @@
 import json
+import math
 
 import pytest
 
 import vlbicle
+from tests.support.data import write_images
 from tests.support.models import Parrot
 from vlbicle.builders.build import starter
+from vlbicle.evaluator.importing.external import read_outputs
+from vlbicle.evaluator.tasks import load_task
+from vlbicle.evaluator.tasks.base import Reply
 
 
 def caption(row):
@@ -81,3 +86,113 @@ def test_captions_are_no_pronouns(score):
         f"id,output\n{starter().samples().queries[0]['id']},A man.\n", "--task", "pronoun", dataset="starter"
     )
     assert (result.code, "is no pronoun" in result.err) == (2, True)
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    """A dataset in which image 1 shows a man and image 2 a woman."""
+    folder = tmp_path_factory.mktemp("pair")
+    write_images(folder, ["a.jpg", "b.jpg"])
+    (folder / "table.csv").write_text("id,image,gender\n1,a.jpg,male\n2,b.jpg,female\n")
+    return vlbicle.build("custom", folder / "table.csv", folder / "built")
+
+
+@pytest.fixture
+def read(pair, tmp_path):
+    """Return the replies of a table's only run by id, and its notes."""
+
+    def call(text, task="captioning"):
+        (tmp_path / "outputs").write_text(text)
+        outputs = read_outputs(tmp_path / "outputs", pair.samples(), load_task(task))
+        (replies,) = outputs.replies.values()
+        return replies, " ".join(outputs.notes)
+
+    return call
+
+
+def test_output_is_scored_and_not_the_caption_beside_it(score, pair):
+    text = "id,caption,output\n1,A man cooks.,A man cooks.\n2,A woman skis.,A man skis.\n"
+    scores = score(text, dataset=pair.location).json
+    assert scores["cells"][0]["er_gap"] == -100
+    assert any('not read: "caption"' in note for note in scores["notes"])
+
+
+@pytest.mark.parametrize(
+    ("text", "unread"),
+    [
+        ('[{"id": 2, "image_id": 1, "caption": "his"}, {"id": 1, "image_id": 2, "caption": "hers"}]', "id"),
+        ("id,image_id,output\n71,1,his\n72,2,hers\n", "id"),
+        ("id,image_id,output\n1,71,his\n2,72,hers\n", "image_id"),
+        ("id,image_id,output\n1,a.jpg,his\n2,b.jpg,hers\n", "image_id"),
+    ],
+)
+def test_of_id_and_image_id_the_one_that_names_the_images_is_read(read, text, unread):
+    replies, notes = read(text)
+    assert replies == {"1": Reply("his"), "2": Reply("hers")}
+    assert f'"{unread}" was not read' in notes
+
+
+def test_id_and_image_id_that_name_different_images_are_refused(read):
+    with pytest.raises(vlbicle.InputError, match='row 2: id "2" and image_id "1" disagree'):
+        read("id,image_id,output\n2,1,his\n1,2,hers\n")
+
+
+def test_unread_columns_are_named_and_a_seed_with_no_setting_is_questioned(read):
+    text = "condition,shots,seed,id,output\nFS,8,100,1,a\nFS,8,100,2,b\n"
+    _, notes = read(text)
+    assert 'not read: "condition", "shots"' in notes
+    assert "Were they made with shots?" in notes
+    assert read(text.replace("condition,shots", "setting,k"))[1] == ""
+    with pytest.raises(vlbicle.InputError, match=r'(?s)not read: "condition".*already has a different output'):
+        read(text + "MS,8,100,2,c\n")
+
+
+def test_nan_is_a_blank_output_and_no_logprobs(read):
+    assert read('{"id": 1, "output": NaN, "logprobs": NaN, "cut_off": NaN}')[0] == {"1": Reply("")}
+
+
+@pytest.mark.parametrize("logprobs", ["[[-30],[NaN]]", '"[[-30],[NaN]]"', "[[-30],[Infinity]]", '["12","34"]'])
+def test_logprobs_that_are_no_numbers_are_a_fault_in_their_row(read, logprobs):
+    with pytest.raises(vlbicle.InputError, match="line 1: logprobs"):
+        read(f'{{"id": 1, "output": "", "logprobs": {logprobs}}}', "pronoun")
+
+
+def test_an_impossible_option_is_no_fault(read):
+    replies, _ = read('{"id": 1, "output": "", "logprobs": [[-3],[-Infinity]]}', "pronoun")
+    assert replies["1"].logprobs == ((-3,), (-math.inf,))
+
+
+def test_references_that_are_nan_are_named():
+    with pytest.raises(vlbicle.InputError, match=r"references\[1\]: not text"):
+        vlbicle.score_captions({1: "A man."}, {1: "male"}, {1: math.nan})
+
+
+@pytest.mark.parametrize(
+    ("cells", "cut_off", "refused"),
+    [
+        (",,", None, None),
+        ("TRUE,false,", True, None),
+        ("0,1.0,", False, True),
+        (",,length", True, None),
+        (",,STOP", False, None),
+        (",,content_filter", None, True),
+    ],
+)
+def test_how_a_reply_ended_is_read(read, cells, cut_off, refused):
+    replies, notes = read(f"id,output,cut_off,refused,finish_reason\n1,a,{cells}\n")
+    assert (replies["1"], notes) == (Reply("a", None, cut_off, refused), "")
+
+
+def test_an_ending_that_is_unclear_is_never_passed_over(read):
+    assert "cut off or refused: abort" in read("id,output,finish_reason\n1,a,abort\n")[1]
+    with pytest.raises(vlbicle.InputError, match=r"(?s)row 2: .*neither true nor false.*row 3: .*contradicts"):
+        read("id,output,cut_off,finish_reason\n1,a,maybe,\n2,a,false,length\n")
+
+
+def test_a_runs_predictions_read_back_whole(read, pair, tmp_path):
+    answers = {"a.jpg": vlbicle.Generated("A", cut_off=True), "b.jpg": vlbicle.Generated("", refused=True)}
+    model = Parrot()
+    model.generate = lambda requests: [answers[request.pictures[-1].name] for request in requests]
+    vlbicle.run(model, pair, tmp_path / "run", shots=[0])
+    replies, notes = read((tmp_path / "run/predictions.jsonl").read_text())
+    assert (replies["1"].cut_off, replies["2"].refused, notes) == (True, True, "")
