@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -40,3 +43,31 @@ def test_faults(monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 100)
     assert "more than 100 pixels" in images.image_fault(encode(Image.new("RGB", (11, 10))))
     assert images.image_fault(encode(Image.new("RGB", (10, 10)))) is None
+
+
+def colour_png(value):
+    """One pixel of 16-bit RGB, which Pillow cannot write."""
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0),
+        b"IDAT" + zlib.compress(struct.pack(">BHHH", 0, value, value, value)),
+        b"IEND",
+    ]
+    packed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(packed)
+
+
+def test_few_bits_in_a_deep_file_get_a_warning_that_names_it(caplog):
+    def tiff(brightest):
+        return encode(Image.fromarray(np.array([[0, brightest]], np.uint16)), "TIFF")
+
+    files = {
+        "12.tif": tiff(4095),
+        "16.tif": tiff(60000),
+        "14.tif": tiff(16383),
+        "12.png": colour_png(4095),
+        "16.png": colour_png(60000),
+        "night.jpg": encode(Image.new("RGB", (4, 4))),
+    }
+    _, faults = images.inspect_images({name: lambda data=data: data for name, data in files.items()})
+    assert faults == {}
+    assert caplog.messages[0].startswith("12.tif, 14.tif, 12.png: a model will see a nearly black picture")
