@@ -1,13 +1,15 @@
 """Checks documents against the JSON Schemas. `make schemas` regenerates those from the typed classes."""
 
 import json
+import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
+from jsonschema.exceptions import ValidationError as SchemaError
 from pydantic import ValidationError
 
 from vlbicle.spec import definitions
@@ -60,10 +62,57 @@ def _validator(cls: type[Record]) -> Draft202012Validator:
     return Draft202012Validator(json.loads(text))
 
 
+_TYPE_NAMES = {
+    "null": "an empty value",
+    "boolean": "a yes or no",
+    "integer": "a whole number",
+    "number": "a number",
+    "string": "text",
+    "array": "a list",
+    "object": "a mapping of keys to values",
+}
+
+
+def _causes(error: SchemaError) -> Iterator[SchemaError]:
+    """Yield the error, or for a value that may take several forms, what is wrong with it in the form that it has."""
+    if error.validator != "anyOf":
+        yield error
+        return
+    by_form: dict[object, list[SchemaError]] = {}
+    for cause in error.context:
+        by_form.setdefault(cause.relative_schema_path[0], []).append(cause)
+    fitting = [causes for causes in by_form.values() if not any(c.validator == "type" and not c.path for c in causes)]
+    if not fitting:
+        yield error
+        return
+    for cause in fitting[0]:
+        yield from _causes(cause)
+
+
+def _type_fault(error: SchemaError) -> str:
+    """Name the expected type. The value is not quoted, because YAML may have changed how it was spelt."""
+    allowed: list[Any] = [cause.validator_value for cause in error.context or [error] if cause.validator == "type"]
+    expected = [name for name in _TYPE_NAMES if name in allowed and name != "null"]
+    is_type = Draft202012Validator.TYPE_CHECKER.is_type
+    found = next((name for name in _TYPE_NAMES if is_type(error.instance, name)), "")
+    if "string" in expected and found == "null":
+        remedy = 'Fill it in, or write "" for no text'
+    elif "string" in expected and found in ("boolean", "integer", "number"):
+        remedy = "Put it in quotes"
+    elif found == "string" and {"integer", "number"} & set(expected):
+        remedy = "Write it in plain digits, with no quotes or leading zeros"
+    elif "array" in expected and found == "string":
+        remedy = "Put it in square brackets"
+    else:
+        remedy = "Correct it"
+    wanted = " or ".join(map(repr, expected or ["null"]))
+    return f"{_TYPE_NAMES.get(found, 'this value')} is not of type {wanted}. {remedy}"
+
+
 def schema_faults(cls: type[Record], document: object, place: str) -> list[str]:
+    """Return a message for each way in which `document` breaks the schema of `cls`."""
     faults = []
-    for found in _validator(cls).iter_errors(document):
-        error = best_match([found]) or found
+    for error in (cause for found in _validator(cls).iter_errors(document) for cause in _causes(found)):
         where = ".".join(str(step) for step in error.absolute_path)
         at = f"{place}, {where}" if where else place
         if error.validator == "additionalProperties" and isinstance(error.schema, dict):
@@ -73,6 +122,8 @@ def schema_faults(cls: type[Record], document: object, place: str) -> list[str]:
                 for key in error.instance
                 if key not in known
             ]
+        elif error.validator in ("type", "anyOf"):
+            faults.append(f"{at}: {_type_fault(error)}.")
         else:
             message = error.message if len(error.message) < 240 else f"{error.message[:120]} … {error.message[-80:]}"
             faults.append(f"{at}: {message}.")
@@ -102,7 +153,13 @@ def first_fault(error: ValidationError) -> str:
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
+    """Reads YAML without its silent changes: a repeated key is refused, and `0123456` or `2025-01-31` stays text."""
+
+    def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
+        # YAML would read these as octal, hexadecimal, binary or base 60.
+        if re.match(r"[-+]?0[\d_xb]|.*:", node.value):
+            return str(node.value)
+        return self.construct_yaml_int(node) if node.tag.endswith(":int") else self.construct_yaml_float(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -112,6 +169,11 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=f'"{key.value}" is given twice', problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 
 
 def read_document(path: Path) -> Any:
