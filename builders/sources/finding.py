@@ -1,13 +1,14 @@
 """Finds upstream's files under a folder, at any depth, loose or still inside upstream's archives."""
 
 import filecmp
+import logging
 import os
 import tarfile
 import tempfile
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -16,9 +17,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from vlbicle.builders.sources.download import download, download_from_hub
-from vlbicle.common.files import write_bytes
+from vlbicle.common.files import read_bytes, write_bytes
 from vlbicle.spec.definitions import DatasetSpec, Source, SourceFile
+from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import InputError, some
+
+log = logging.getLogger(__name__)
 
 Reader = Callable[[], bytes]
 
@@ -82,19 +86,37 @@ class Sources(ExitStack):
         return found
 
     def scan(self, pattern: str) -> Iterator[tuple[str, bytes]]:
-        """Every file whose name matches, one at a time."""
-        seen = {name for name in self._loose if fnmatchcase(name, pattern) and not name.startswith(".")}
-        yield from ((name, self.read(name)) for name in sorted(seen))
-        for source, file in self._suppliers([pattern]):
+        """Yield the name and content of every file whose name matches, from the folder that the spec names."""
+        suppliers = self._suppliers([pattern])
+        folder = next((file.folder for _, file in suppliers if file.folder), None)
+        matching = {name: paths for name, paths in self._loose.items() if _matches(name, pattern)}
+        seen = set()
+        for name in sorted(matching):
+            if paths := [path for path in matching[name] if folder in (None, path.absolute().parent.name)]:
+                seen.add(name)
+                yield name, read_bytes(self._only(paths))
+        for source, file in suppliers:
             # An archive beside loose files is read too, in case it was only partly unpacked.
             if archive := self.loose(file.name) if seen else self._fetch(source, file):
-                for parts, entry in self._entries(archive):
-                    name = parts[-1]
-                    if fnmatchcase(name, pattern) and name not in seen and not name.startswith("."):
+                for name, data in self._scan_archive(archive, pattern, folder):
+                    if name not in seen:
                         seen.add(name)
-                        yield name, entry()
+                        yield name, data
+        if not seen and not matching:
+            raise self.missing([f"{folder}/{pattern}" if folder else pattern], [pattern])
         if not seen:
-            raise self.missing([pattern])
+            places = sorted({str(path.parent) for paths in matching.values() for path in paths})
+            log.warning("%s has no %s/%s, so those in %s are read instead.", self.root, folder, pattern, some(places))
+            yield from ((name, self.read(name)) for name in sorted(matching))
+
+    def _scan_archive(self, archive: Path, pattern: str, folder: str | None) -> Iterator[tuple[str, bytes]]:
+        hashes: dict[str, str] = {}
+        for parts, entry in self._entries(archive):
+            if _matches(name := parts[-1], pattern) and folder in (None, *parts[-2:-1]):
+                content = sha256(data := entry())
+                if hashes.setdefault(name, content) != content:
+                    raise _ambiguous(archive, name)
+                yield name, data
 
     def with_stem(self, stems: Collection[str]) -> dict[str, Entry]:
         """The loose files named `stem.*`, by stem."""
@@ -117,9 +139,10 @@ class Sources(ExitStack):
                 raise InputError(f"{paths[0]} and {other} share a name but differ. Keep one of them under {self.root}.")
         return paths[0]
 
-    def missing(self, names: list[str]) -> InputError:
+    def missing(self, names: list[str], supplied_as: list[str] | None = None) -> InputError:
+        """Return the error that says where to get `names`, which the spec may list as `supplied_as`."""
         lines = [f"{self.root}: {some(names)} not found."]
-        for source, file in self._suppliers(names):
+        for source, file in self._suppliers(supplied_as or names):
             origin = file.url or (source.hub and f"{file.name} from {source.homepage}")
             if origin and not self.loose(file.name):
                 lines.append(f"Add --download, or fetch {origin} and put it anywhere under that folder.")
@@ -152,19 +175,24 @@ class Sources(ExitStack):
         depths = {name.count("/") + 1 for name in names}
         named = (("/".join(parts[-depth:]), entry) for parts, entry in self._entries(archive) for depth in depths)
         wanted = ((name, entry) for name, entry in named if name in names)
-        if archive.suffix == ".zip":
-            return dict(wanted)
-        # A tar can only be read in order, so the members that are wanted wait in a temporary folder.
+        if archive.suffix != ".zip":
+            wanted = self._spooled(archive, wanted)
+        found: dict[str, Entry] = {}
+        for name, entry in wanted:
+            if found.setdefault(name, entry) is not entry and found[name]() != entry():
+                raise _ambiguous(archive, name)
+        return found
+
+    def _spooled(self, archive: Path, members: Iterable[tuple[str, Entry]]) -> Generator[tuple[str, Entry], None, None]:
+        """Copy members into a temporary folder, because a tar archive can only be read in order."""
         spool = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="vlbicle-")))
-        found = {}
-        for number, (name, entry) in enumerate(wanted):
+        for number, (name, entry) in enumerate(members):
             with entry.stream() as file:
                 data = file.read(MOST_MEMBER_BYTES + 1)
             if len(data) > MOST_MEMBER_BYTES:
                 raise InputError(f"{archive}: {name} is over {MOST_MEMBER_BYTES >> 20} MiB. Fetch the archive again.")
             write_bytes(spool / str(number), data)
-            found[name] = Entry.of(spool / str(number))
-        return found
+            yield name, Entry.of(spool / str(number))
 
     def _entries(self, archive: Path) -> Iterator[tuple[tuple[str, ...], Entry]]:
         """Each member with the parts of its path, as if the archive were unpacked into a folder of its own name."""
@@ -182,6 +210,14 @@ class Sources(ExitStack):
                 for member in stream:
                     if member.isfile():
                         yield parts(member.name), Entry(archive, partial(stream.extractfile, member))
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern) and not name.startswith(".")
+
+
+def _ambiguous(archive: Path, name: str) -> InputError:
+    return InputError(f"{archive}: holds several files named {name} that differ. Unpack it and keep the right one.")
 
 
 def _index(root: Path) -> dict[str, list[Path]]:

@@ -29,6 +29,8 @@ sources:
       - name: dci.tar.gz
         url: https://dl.fbaipublicfiles.com/densely_captioned_images/dci.tar.gz
         holds: ["*-data.json"]
+        # complete/ has other files of the same names.
+        folder: annotations
   - title: SA-1B photographs
     homepage: https://ai.meta.com/datasets/segment-anything-downloads/
     licence: Meta's SA-1B research licence; no redistribution.
