@@ -12,7 +12,7 @@ from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.sources.finding import Entry
 from vlbicle.builders.store.dataset import Dataset, Splits
 from vlbicle.builders.store.folder import add_config, own_folder
-from vlbicle.common.files import write_bytes
+from vlbicle.common.files import require_writable, write_bytes
 from vlbicle.common.progress import progress
 from vlbicle.common.weights import Weights, loading, pin
 from vlbicle.spec import loader
@@ -56,6 +56,7 @@ def synthesize(
             f"{folder}: has {generator} images from another model or other parameters. Add --replace to redraw them."
         )
 
+    require_writable(folder)
     drafts = folder / f".{generator}-{short(digest([samples.identity.digest, made_with]))}"
     files = {row["id"]: drafts / f"{at}.jpg" for at, row in enumerate(samples.pool)}
     if todo := [(at, row) for at, row in enumerate(samples.pool) if not files[row["id"]].exists()]:

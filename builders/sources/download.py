@@ -5,9 +5,8 @@ from functools import cache
 from pathlib import Path
 
 import requests
-from filelock import FileLock
 
-from vlbicle.common.files import make_folder, write_error
+from vlbicle.common.files import locked, make_folder, write_error
 from vlbicle.common.progress import progress
 from vlbicle.common.weights import hub_errors
 from vlbicle.spec.definitions import HubRepo
@@ -20,7 +19,7 @@ RETRY_PAUSES = (1.0, 3.0, 10.0, 30.0)
 def download(url: str, path: Path) -> None:
     make_folder(path.parent)
     part = path.with_name(path.name + ".part")
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    with locked(path.with_name(f".{path.name}.lock")):
         failures = 0
         while not path.exists():
             before = _size(part)

@@ -3,13 +3,19 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from filelock import FileLock
-
 from vlbicle.builders.sources.finding import Reader
 from vlbicle.builders.store.card import card
 from vlbicle.builders.store.dataset import Dataset, Splits
 from vlbicle.builders.store.parquet import ShardReader, column_names, features, write_split
-from vlbicle.common.files import make_folder, require_own_folder, write_record, write_text
+from vlbicle.common.files import (
+    locked,
+    make_folder,
+    require_own_folder,
+    require_writable,
+    write_record,
+    write_text,
+    writing_to,
+)
 from vlbicle.spec import schema
 from vlbicle.spec.definitions import Split
 from vlbicle.spec.digest import rows_digest, short
@@ -63,13 +69,14 @@ def check_destination(folder: Path, name: str) -> None:
     require_own_folder(folder, MANIFEST, "dataset", leftovers=("data",))
     if (folder / MANIFEST).exists() and (held := read_manifest(folder).name) != name:
         raise InputError(f"{folder}: holds the dataset {held}, which {name} would replace. Choose another --out.")
+    require_writable(folder)
 
 
 def write_folder(dataset: Dataset, folder: Path) -> Dataset:
     """Store a dataset. Whatever the folder held stays whole until the new manifest is in place."""
     check_destination(folder, dataset.manifest.name)
     make_folder(folder)
-    with FileLock(folder / ".lock"):
+    with locked(folder / ".lock"):
         before = read_manifest(folder).configs if (folder / MANIFEST).exists() else {}
         kept = _derived_to_keep(folder, before, dataset.manifest)
         configs = {name: _write_config(dataset, name, folder) for name in dataset.manifest.configs}
@@ -105,7 +112,7 @@ def own_folder(dataset: Dataset) -> Path:
 
 def add_config(dataset: Dataset, name: str, config: Config, rows: Splits, images: Mapping[str, Reader]) -> Dataset:
     folder = own_folder(dataset)
-    with FileLock(folder / ".lock"):
+    with locked(folder / ".lock"):
         held = read_manifest(folder)
         if _base_digest(held.configs) != _base_digest(dataset.manifest.configs):
             raise InputError(f"{folder}: was rebuilt with other rows in the meantime. Run the command again.")
@@ -135,7 +142,8 @@ def _commit(folder: Path, manifest: Manifest, before: Mapping[str, Config]) -> N
         card(manifest, {name: column_names(folder / data_files({name: c})[0]) for name, c in manifest.configs.items()}),
     )
     for stale in set(data_files(before)) - set(data_files(manifest.configs)):
-        (folder / stale).unlink(missing_ok=True)
+        with writing_to(folder / stale):
+            (folder / stale).unlink(missing_ok=True)
 
 
 def data_files(configs: Mapping[str, Config]) -> list[str]:

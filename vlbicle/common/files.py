@@ -5,6 +5,7 @@ import errno
 import logging
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -58,10 +59,8 @@ def locked(path: Path) -> Iterator[None]:
     Errors from the body pass through unchanged, because they may not be about writing.
     """
     with ExitStack() as stack:
-        try:
+        with writing_to(path.parent):
             stack.enter_context(FileLock(path))
-        except OSError as error:
-            raise write_error(path.parent, error) from None
         yield
 
 
@@ -89,6 +88,15 @@ def write_error(path: Path, error: OSError) -> InputError:
     return InputError(f"{path}: cannot write ({error.strerror or error}). {remedy} or choose another place.")
 
 
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turn an `OSError` from the body into the `write_error` for `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise write_error(path, error) from None
+
+
 def write_bytes(path: Path, data: bytes) -> None:
     with replacing(path) as temporary:
         temporary.write_bytes(data)
@@ -107,18 +115,25 @@ def require_own_folder(folder: Path, marker: str, what: str, leftovers: tuple[st
 
     `leftovers` are the names that an interrupted start may have written before the marker.
     """
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: is a file, but a {what} needs a folder. Choose another --out.")
-    if folder.is_dir() and not (folder / marker).exists():
-        others = sorted(p.name for p in folder.iterdir() if not p.name.startswith(".") and p.name not in leftovers)
-        if others and not (folder / marker).exists():
-            raise InputError(
-                f"{folder}: holds other files, such as {others[0]}, and no {what}. Choose an empty folder."
-            )
+    with writing_to(folder):
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder}: is a file, but a {what} needs a folder. Choose another --out.")
+        if folder.is_dir() and not (folder / marker).exists():
+            others = sorted(p.name for p in folder.iterdir() if not p.name.startswith(".") and p.name not in leftovers)
+            # Another process may have written the marker since the first look.
+            if others and not (folder / marker).exists():
+                raise InputError(
+                    f"{folder}: holds other files, such as {others[0]}, and no {what}. Choose an empty folder."
+                )
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be written or made, before any long work for it begins. Nothing is left behind."""
+    with writing_to(folder):
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest, prefix=".").close()
 
 
 def make_folder(folder: Path) -> None:
-    try:
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise write_error(folder, error) from None
