@@ -10,6 +10,7 @@ from vlbicle.builders.splits import by_gender, named_pool
 from vlbicle.builders.store.dataset import Dataset, Splits
 from vlbicle.builders.store.folder import add_config, own_folder
 from vlbicle.common.embedders import Features, load_embedder, unit
+from vlbicle.common.files import require_writable
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, POOLS
 from vlbicle.spec.errors import InputError
@@ -23,7 +24,7 @@ def neighbors(
 ) -> Dataset:
     """Add the config `neighbors`, for SIIR and SITR: the `count` closest pool items of each query."""
     opened = open_dataset(dataset)
-    own_folder(opened)
+    require_writable(own_folder(opened))
     samples, count = opened.samples(), loader.benchmark().neighbors if count is None else count
     if count < 1 or not samples.pool:
         raise InputError(f"{opened.location}: neighbors need a pool of shots, and a --count of 1 or more.")
@@ -48,7 +49,8 @@ def neighbor_rows(
     parts = {name: [row["id"] for row in group] for name, group in groups.items() if group}
     for by, features in keys.items():
         # Rounded, so that equal captions tie whichever batch they were embedded in.
-        cosines = (unit(query_features) @ unit(features).T).astype(np.float64).clip(min=0).round(6)
+        # The paper floors cosines at 0 and leaves the order of ties undefined, so this is one of its orders.
+        cosines = (unit(query_features) @ unit(features).T).astype(np.float64).round(6)
         for name, ids in parts.items():
             for row, closeness in zip(rows, cosines[:, [place[key] for key in ids]], strict=True):
                 # A stable sort, reversed, puts the later of two tied items first.
@@ -56,3 +58,15 @@ def neighbor_rows(
                 row[f"{by}_{name}"] = [ids[at] for at in order]
                 row[f"{by}_{name}_similarity"] = closeness[order].tolist()
     return rows
+
+
+def floor_notes(dataset: Dataset) -> list[str]:
+    """Return a note if the stored neighbors tie at a cosine of 0, as those of vlbicle's first release can."""
+    rows = dataset.rows.get(NEIGHBORS, {}).get("validation", ())
+    lists = (value for row in rows for column, value in row.items() if column.endswith("_similarity"))
+    if not any(isinstance(cosines, list) and cosines.count(0) > 1 for cosines in lists):
+        return []
+    return [
+        "Some stored neighbors tie at a cosine of 0, so their order is the pool's and not their closeness. Run "
+        "`vlbicle neighbors` again to rank them by the cosine itself."
+    ]

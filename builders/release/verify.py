@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vlbicle.builders.build import STARTER, describe_config, row_faults, size_notes, starter
+from vlbicle.builders.derived.neighbors import floor_notes
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.dataset import Dataset, Splits
 from vlbicle.builders.store.folder import read_unchecked
@@ -27,7 +28,7 @@ def verify(dataset: DatasetLike, against: DatasetLike | None = None) -> Verifica
     opened = _open_unchecked(dataset)
     faults = [fault for name in opened.manifest.configs for fault in _config_faults(opened, name)]
     spec = loader.dataset_spec(opened.manifest.name)
-    notes = size_notes(spec, next(iter(opened.manifest.configs.values())))
+    notes = size_notes(spec, next(iter(opened.manifest.configs.values()))) + floor_notes(opened)
     if any(map(opened.withholds, opened.rows)):
         notes.append("This release has hashes in place of its sources' images, so only its rows were checked.")
     if isinstance(against, str) and (frozen := re.fullmatch(VERSION, against)):

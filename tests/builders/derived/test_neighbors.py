@@ -8,7 +8,10 @@ import vlbicle
 from tests.support.data import coco_source, predictions, rows_of, vector
 from tests.support.models import Parrot, Saying
 from vlbicle import InputError
-from vlbicle.builders.derived.neighbors import neighbor_rows
+from vlbicle.builders.build import describe_config
+from vlbicle.builders.derived.neighbors import floor_notes, neighbor_rows
+from vlbicle.builders.locate import open_dataset
+from vlbicle.builders.store.folder import add_config
 from vlbicle.common.embedders import load_embedder, unit
 from vlbicle.common.images import decode
 from vlbicle.evaluator.planning.plan import make_plan
@@ -31,10 +34,23 @@ def test_retrieval_matches_the_authors(pool, key):
     ]
 
 
-def test_ties_and_negative_cosines_go_to_the_later_item():
+def test_negative_cosines_are_ranked_and_ties_go_to_the_later_item():
     features = np.array([[1, 0], [1, 0], [-1, 0.1], [-1, 0]])
     (row,) = neighbor_rows(rows_of("1234", "MFMF"), [{"id": "q"}], {"text": features}, np.array([[2.0, 0]]), 4)
-    assert (row["text_original"], row["text_original_similarity"]) == (list("2143"), [1, 1, 0, 0])
+    assert (row["text_original"], row["text_original_similarity"]) == (list("2134"), [1, 1, -0.995037, -1])
+
+
+def test_neighbors_stored_with_a_floor_still_run_and_are_pointed_out(enriched, tmp_path):
+    copy = open_dataset(shutil.copytree(enriched.location, tmp_path / "data"))
+    rows = [
+        row | {"text_original_similarity": [0.0] * len(row["text_original"])}
+        for row in copy.samples("neighbors").queries
+    ]
+    config = describe_config("neighbors", "neighbors", {"validation": rows})
+    floored = add_config(copy, "neighbors", config, {"validation": rows}, {})
+    assert vlbicle.plan(floored, settings=["SITR"], shots=[2], limit=4).model_calls == 4
+    assert "tie at a cosine of 0" in vlbicle.verify(floored).notes[-1]
+    assert floor_notes(enriched) == []
 
 
 def test_open_clip_gives_what_the_library_gives(clip, cocobias):
