@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import yaml
 from jsonschema import Draft202012Validator
@@ -119,7 +119,7 @@ def schema_faults(cls: type[Record], document: object, place: str) -> list[str]:
             known = error.schema["properties"]
             faults += [
                 f'{at}: unknown key "{key}".{suggestion(str(key), known)} Use only: {", ".join(known)}.'
-                for key in error.instance
+                for key in cast(dict[Any, Any], error.instance)
                 if key not in known
             ]
         elif error.validator in ("type", "anyOf"):
@@ -173,7 +173,7 @@ class _Loader(yaml.SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read_document(path: Path) -> Any:

@@ -54,11 +54,11 @@ def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = N
         # An unread column, such as `condition`, is often why an id has two outputs.
         refuse(table.faults, " ".join([*notes, "Its faults:"]) if notes else "")
     if not any(replies.values()):
-        fault = (
+        message = (
             f"{path}: none of its ids ({some(strangers, 3)}) is a query of {samples.identity.name} "
             f"({some([query['id'] for query in queries], 3)}). Check --dataset."
         )
-        raise InputError(" ".join([fault, *notes]))
+        raise InputError(" ".join([message, *notes]))
     if strangers:
         notes.insert(0, f"Ignored {len(strangers):,} rows whose ids are not queries: {some(strangers, 3)}.")
     return Outputs(identify(task, samples.identity, EXTERNAL), samples, task, queries, limit, replies, notes)
