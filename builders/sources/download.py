@@ -1,11 +1,11 @@
 """Fetches a large file, taking up an interrupted transfer where it stopped."""
 
-import time
 from functools import cache
 from pathlib import Path
 
 import requests
 
+from vlbicle.builders.sources.retrying import describe_failure, retrying
 from vlbicle.common.files import locked, make_folder, write_error
 from vlbicle.common.progress import progress
 from vlbicle.common.weights import hub_errors
@@ -20,24 +20,19 @@ def download(url: str, path: Path) -> None:
     make_folder(path.parent)
     part = path.with_name(path.name + ".part")
     with locked(path.with_name(f".{path.name}.lock")):
-        failures = 0
-        while not path.exists():
-            before = _size(part)
-            try:
-                _transfer(url, part)
-                part.replace(path)
-                _version_file(part).unlink(missing_ok=True)
-            except requests.RequestException as error:
-                # A link that drops often but keeps moving is worth staying on.
-                failures = 0 if _size(part) > before else failures + 1
-                if failures > len(RETRY_PAUSES) or not worth_retrying(error):
-                    raise InputError(
-                        f"{url}: the download failed ({describe(error)}). Run the same command to go on from where "
-                        f"it stopped, or fetch the file yourself and put it at {path}."
-                    ) from None
-                time.sleep(RETRY_PAUSES[max(failures - 1, 0)])
-            except OSError as error:
-                raise write_error(part, error) from None
+        if path.exists():
+            return
+        try:
+            retrying(RETRY_PAUSES, lambda: _size(part))(_transfer, url, part)
+            part.replace(path)
+            _version_file(part).unlink(missing_ok=True)
+        except requests.RequestException as error:
+            raise InputError(
+                f"{url}: the download failed ({describe_failure(error)}). Run the same command to go on from where "
+                f"it stopped, or fetch the file yourself and put it at {path}."
+            ) from None
+        except OSError as error:
+            raise write_error(part, error) from None
 
 
 def download_from_hub(hub: HubRepo, name: str, folder: Path) -> None:
@@ -56,16 +51,6 @@ def _whole_hash(hub: HubRepo) -> str:
         if commit.commit_id.startswith(hub.revision):
             return str(commit.commit_id)
     raise InputError(f"{hub.repo}: no longer has revision {hub.revision}. Name a copy of it with --source.")
-
-
-def worth_retrying(error: requests.RequestException) -> bool:
-    return error.response is None or error.response.status_code in (408, 416, 429) or error.response.status_code >= 500
-
-
-def describe(error: requests.RequestException) -> str:
-    if error.response is not None:
-        return f"status {error.response.status_code}"
-    return "no answer in time" if isinstance(error, requests.Timeout) else "the connection failed"
 
 
 def _size(path: Path) -> int:

@@ -10,8 +10,8 @@ from pathlib import Path
 import requests
 import urllib3
 
-from vlbicle.builders.sources.download import describe, worth_retrying
 from vlbicle.builders.sources.finding import Entry, Sources
+from vlbicle.builders.sources.retrying import describe_failure, retrying
 from vlbicle.common.files import write_bytes
 from vlbicle.common.images import decode, image_fault
 from vlbicle.common.progress import progress
@@ -89,14 +89,10 @@ def _download(
 def _fetch(url: str) -> bytes:
     if not url.lower().startswith(("http://", "https://")):
         raise _Unusable("the link is not http or https")
-    for pause in (*RETRY_PAUSES, None):
-        try:
-            data = _transfer(url)
-            break
-        except requests.RequestException as error:
-            if pause is None or not worth_retrying(error) or isinstance(error, ValueError):
-                raise _Unusable(describe(error)) from None
-            time.sleep(pause)
+    try:
+        data = retrying(RETRY_PAUSES)(_transfer, url)
+    except requests.RequestException as error:
+        raise _Unusable(describe_failure(error)) from None
     if fault := image_fault(data):
         raise _Unusable(fault)
     if min(decode(data).size) < SMALLEST_SIDE:

@@ -50,3 +50,8 @@ def test_hopeless_answers_are_not_retried(fetch, files, fault, message):
     with pytest.raises(InputError, match=message):
         fetch(fault)
     assert len(files.seen) == 1
+
+
+def test_a_link_that_keeps_moving_outlasts_the_retries(fetch, files):
+    assert fetch(*[{"cut": 70_000}] * 5) == DATA
+    assert len(files.seen) == 6
