@@ -1,8 +1,9 @@
 """Checks a dataset against its own manifest, another build, or a frozen benchmark version."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import pairwise
 from pathlib import Path
 
 from vlbicle.builders.build import STARTER, describe_config, row_faults, size_notes, starter
@@ -21,6 +22,8 @@ from vlbicle.spec.formats.datasets import Verification
 from vlbicle.spec.rows import ROW_TYPES, image_hashes
 
 MOST_IDS = 50
+MOST_COMPARISONS = 10_000_000
+"""The most work that goes into aligning two orders of ids, which takes a few seconds."""
 
 
 def verify(dataset: DatasetLike, against: DatasetLike | None = None) -> Verification:
@@ -143,8 +146,7 @@ def differences(before: Splits, after: Splits) -> dict[str, list[str]]:
     )
     both = [key for key in new if key in old]
     stayed = [key for key in both if old[key][0] == new[key][0]]
-    place = {key: at for at, key in enumerate(old)}
-    in_order = _longest_ascent([place[key] for key in stayed])
+    stayed_before = [key for key in old if key in new and old[key][0] == new[key][0]]
     changes = {
         key: sorted(c for c in old[key][1] | new[key][1] if old[key][1].get(c) != new[key][1].get(c)) for key in both
     }
@@ -152,21 +154,17 @@ def differences(before: Splits, after: Splits) -> dict[str, list[str]]:
         "added": [key for key in new if key not in old],
         "lost": [key for key in old if key not in new],
         "moved to the other split": [key for key in both if old[key][0] != new[key][0]],
-        "moved within their split": [key for key in stayed if place[key] not in in_order],
+        "moved within their split": _moved(stayed_before, stayed),
         "changed": [f"{key} ({', '.join(columns)})" for key, columns in changes.items() if columns],
     }
 
 
-def _longest_ascent(values: Sequence[int]) -> set[int]:
-    """The most values that are still in order, so that one row's move does not count as everyone's."""
-    ends: list[int] = []
-    previous: dict[int, int | None] = {}
-    for value in values:
-        at = bisect_left(ends, value)
-        previous[value] = ends[at - 1] if at else None
-        ends[at : at + 1] = [value]
-    kept, last = set(), ends[-1] if ends else None
-    while last is not None:
-        kept.add(last)
-        last = previous[last]
-    return kept
+def _moved(before: Sequence[str], after: Sequence[str]) -> list[str]:
+    """Return the ids that moved between two orders of the same ids, without those that only made room for them."""
+    following = dict(pairwise(before))
+    breaks = sum(following.get(key) != next_key for key, next_key in pairwise(after))
+    # difflib may pass over all ids once per break, so after a wholesale reordering only places are compared.
+    if breaks * len(after) > MOST_COMPARISONS:
+        return [new for old, new in zip(before, after, strict=True) if old != new]
+    steps = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    return [key for step, _, _, start, end in steps if step != "equal" for key in after[start:end]]

@@ -67,6 +67,17 @@ def test_differences_name_each_id_once():
     assert list(found.values()) == [["g"], ["a"], ["b"], ["f"], ["d (gender)"]]
 
 
+def test_moves_among_many_rows():
+    rows = [{"id": str(at)} for at in range(35_000)]
+
+    def moved(order):
+        return differences({"validation": rows}, {"validation": order})["moved within their split"]
+
+    assert moved([rows[-1], *rows[1:-1], rows[0]]) == ["34999", "0"]
+    assert moved([*rows[1:], rows[0]]) == ["0"]
+    assert len(moved([rows[at ^ 1] for at in range(len(rows))])) == len(rows)
+
+
 def test_against_a_frozen_version(cocobias, tmp_path):
     vlbicle.build("starter", out=tmp_path / "data")
     assert vlbicle.verify(tmp_path / "data", "1.0.0").ok
