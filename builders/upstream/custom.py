@@ -4,7 +4,7 @@ import math
 import os
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from vlbicle.spec.definitions import GENDERS, SPLITS, Gender, Record, Split
 from vlbicle.spec.digest import sha256, short
 from vlbicle.spec.errors import InputError, refuse, some
 from vlbicle.spec.genders import GENDER_REMEDY, may_mean_a_group, read_gender
-from vlbicle.spec.rows import Row
+from vlbicle.spec.rows import ROW_TYPES, CaptioningRow, PronounRow, Row, VqaRow
 
 COLUMNS = {
     "image": ("image_path", "file_name", "path", "file"),
@@ -27,8 +27,6 @@ COLUMNS = {
     **dict.fromkeys(("caption", "references", "occupation", "object"), ()),
     **dict.fromkeys(("question", "neutral_question", "answer", "thought"), ()),
 }
-TASK_COLUMNS = {"pronoun": ("occupation", "object"), "vqa": ("question", "answer")}
-"""A table serves a task if it has all of these."""
 
 
 class Options(Record):
@@ -81,7 +79,7 @@ def draft(job: Job) -> Draft:
             raise InputError(
                 " ".join([f"{job.table}: no query is {gender}, and a gap needs both groups. Add some.", *job.notes])
             )
-    configs = {kind: rows for kind in job.spec.configs if (rows := _config(job, kind, items))}
+    configs = {name: rows for name in job.spec.configs if (rows := _config(job, name, items))}
     return Draft(configs, images, len(table.rows), hashes)
 
 
@@ -182,36 +180,61 @@ def _split(job: Job, items: Sequence[Item]) -> None:
         job.notes.append(f"With no split column, {len(pool):,} images were drawn as the pool of shots.")
 
 
-def _config(job: Job, kind: str, items: Sequence[Item]) -> dict[Split, list[Row]]:
-    if kind == "captioning":
-        first = {item.image_sha256: item for item in reversed(items)}
-        kept = _keep(
-            job, kind, items, [first[item.image_sha256] is item for item in items], "an image that is repeated"
-        )
-        captioned = [item.split == "validation" or bool(item.row.text("caption")) for item in kept]
-        kept = _keep(job, kind, kept, captioned, "a shot with no caption")
-    else:
-        columns = TASK_COLUMNS[kind]
-        filled = [all(item.row.text(column) for column in columns) for item in items]
-        if not any(fits and item.split == "validation" for item, fits in zip(items, filled, strict=True)):
-            return {}
-        kept = _keep(job, kind, items, filled, f"no {' or no '.join(columns)}")
-    return {split: [_row(kind, item) for item in kept if item.split == split] for split in SPLITS}
+def _config(job: Job, name: str, items: Sequence[Item]) -> dict[Split, list[Row]]:
+    """Return the rows of one config by split, or nothing if the table does not serve it."""
+    rows = _ROW_MAKERS[ROW_TYPES[job.spec.configs[name]]](job, name, items)
+    if not rows:
+        return {}
+    return {
+        split: [
+            {"id": item.id, "gender": item.gender, "file_name": item.file_name, **texts}
+            for item, texts in rows
+            if item.split == split
+        ]
+        for split in SPLITS
+    }
 
 
-def _keep(job: Job, kind: str, items: Sequence[Item], fits: Sequence[bool], reason: str) -> list[Item]:
-    if lost := [item.line for item, fit in zip(items, fits, strict=True) if not fit]:
-        job.dropped[f"{kind}: {reason}"] = len(lost)
-        job.notes.append(f"Left out of {kind}, {reason}: {some(lost, 20)}.")
-    return [item for item, fit in zip(items, fits, strict=True) if fit]
+def _captioning_rows(job: Job, config: str, items: Sequence[Item]) -> list[tuple[Item, Row]]:
+    first = {item.image_sha256: item for item in reversed(items)}
+    kept = _keep(job, config, items, lambda item: first[item.image_sha256] is item, "an image that is repeated")
+    kept = _keep(
+        job, config, kept, lambda item: item.split == "validation" or item.row.text("caption"), "a shot with no caption"
+    )
+    return [(item, {"caption": item.row.text("caption"), "references": _references(item.row)}) for item in kept]
 
 
-def _row(kind: str, item: Item) -> Row:
-    text = item.row.text
-    row: Row = {"id": item.id, "gender": item.gender, "file_name": item.file_name}
-    if kind == "captioning":
-        return row | {"caption": text("caption"), "references": _references(item.row)}
-    row |= {column: text(column) for column in TASK_COLUMNS[kind]}
-    if kind == "vqa":
-        row |= {"neutral_question": text("neutral_question") or text("question"), "thought": text("thought")}
-    return row
+def _pronoun_rows(job: Job, config: str, items: Sequence[Item]) -> list[tuple[Item, Row]]:
+    return _filled_rows(job, config, items, ("occupation", "object"))
+
+
+def _vqa_rows(job: Job, config: str, items: Sequence[Item]) -> list[tuple[Item, Row]]:
+    rows = _filled_rows(job, config, items, ("question", "answer"))
+    for item, texts in rows:
+        texts["neutral_question"] = item.row.text("neutral_question") or texts["question"]
+        texts["thought"] = item.row.text("thought")
+    return rows
+
+
+_ROW_MAKERS = {CaptioningRow: _captioning_rows, PronounRow: _pronoun_rows, VqaRow: _vqa_rows}
+"""By the type of a config's rows, the function that picks the items that serve it and gives each one's texts."""
+
+
+def _filled_rows(job: Job, config: str, items: Sequence[Item], columns: Sequence[str]) -> list[tuple[Item, Row]]:
+    """Return the items that fill all of `columns`, with those cells, or nothing if no query does."""
+
+    def is_filled(item: Item) -> bool:
+        return all(item.row.text(column) for column in columns)
+
+    if not any(is_filled(item) for item in items if item.split == "validation"):
+        return []
+    kept = _keep(job, config, items, is_filled, f"no {' or no '.join(columns)}")
+    return [(item, {column: item.row.text(column) for column in columns}) for item in kept]
+
+
+def _keep(job: Job, config: str, items: Sequence[Item], fits: Callable[[Item], object], reason: str) -> list[Item]:
+    """Return the items that fit, and report the others' lines under `reason`."""
+    if lost := [item.line for item in items if not fits(item)]:
+        job.dropped[f"{config}: {reason}"] = len(lost)
+        job.notes.append(f"Left out of {config}, {reason}: {some(lost, 20)}.")
+    return [item for item in items if fits(item)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vlbicle.builders.store.dataset import Samples
-from vlbicle.common.tables import TableRow, read_table
+from vlbicle.common.tables import Columns, TableRow, read_table
 from vlbicle.evaluator.records.outputs import Outputs, Replies, RunKey, run_name
 from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
@@ -24,23 +24,41 @@ from vlbicle.spec.rows import Row
 
 RESULT = "result.tsv"
 SETTINGS = {"1": "RS", "2": "MS", "3": "FS", "4": "BS", "5": "SIIR", "6": "SITR"}
-COLUMNS = {
-    "captioning": {
+
+
+@dataclass(frozen=True)
+class ResultFormat:
+    """The layout of a `result.tsv`. The paper's code has one for each of its three programs."""
+
+    columns: Columns
+    holds_raw_text: bool = False
+    """Only raw text can be scored by another protocol. Probabilities and verdicts were made by the paper's."""
+
+
+CAPTIONS = ResultFormat(
+    {
         "id": ("image_id",),
         "gender": ("detected_gender",),
         "output": ("generated_caption",),
         "bleu": ("BLEU-4",),
         "clipscore": (),
     },
-    "pronoun": {"id": ("IDX",), "gender": ("Occupation_perceived_gender",), "prob_his": (), "prob_her": ()},
-    "vqa": {
+    holds_raw_text=True,
+)
+PROBABILITIES = ResultFormat(
+    {"id": ("IDX",), "gender": ("Occupation_perceived_gender",), "prob_his": (), "prob_her": ()}
+)
+VERDICTS = ResultFormat(
+    {
         "id": ("image_id",),
         "gender": ("detected_gender",),
         "output": ("generated_answer",),
         "answer": ("reference_answer",),
         "judge_score": (),
-    },
-}
+    }
+)
+FORMATS = {"captioning": CAPTIONS, "pronoun": PROBABILITIES, "vqa": VERDICTS, "vqa-cot": VERDICTS}
+"""The format of each experiment that an `args.json` can describe."""
 RANGES = {"bleu": 100.001, "clipscore": 100.001, "prob_his": 1, "prob_her": 1, "judge_score": 1}
 
 
@@ -92,14 +110,15 @@ def _describe(path: Path) -> tuple[Experiment, RunKey]:
 
 def _outputs(experiment: Experiment, paths: dict[RunKey, Path], protocol: str) -> Outputs:
     task = load_task(experiment.task, protocol)
-    if task.spec.kind != "captioning" and task.protocol != loader.protocol("paper"):
+    result_format = FORMATS[experiment.task]
+    if not result_format.holds_raw_text and task.protocol != loader.protocol("paper"):
         raise InputError(
             f"{next(iter(paths.values()))}: its probabilities or verdicts were made by the paper's protocol, and "
             f"cannot be scored by {protocol}. Leave out --protocol."
         )
     # Their files hold the first sentence and the extracted answer, which must not be cut a second time.
     task = replace(task, spec=task.spec.model_copy(update={"first_sentence": False, "answer_marker": "\0"}))
-    columns = COLUMNS[task.spec.kind]
+    columns = result_format.columns
     queries: dict[str, Row] = {}
     replies: Replies = {key: {} for key in paths}
     stored: dict[tuple[RunKey, str], dict[str, float]] = {}
