@@ -24,7 +24,8 @@ from vlbicle.spec.schema import schema_faults
 
 STARTER = "starter"
 CUSTOM = "custom"
-BUILD_ROOT = Path("data")
+DATASETS_FOLDER = Path("data/vlbicle")
+SOURCES_FOLDER = Path("data/sources")
 
 
 def build(
@@ -37,14 +38,31 @@ def build(
     drop_small_groups: bool = False,
     pairs: str | Path | None = None,
 ) -> Dataset:
-    """Build the named dataset from upstream's files under `source`, into the folder `out`.
+    """Build a dataset from upstream's files, or from your own table of images.
 
-    `out` defaults to `data/vlbicle/NAME`, and `seed` to the protocol's. Nothing is fetched without `download`.
-    `drop_small_groups` lets VisoGender build without the occupations that have lost too many photographs.
-    `pairs` is a table that tells GenderBias-VL which side of each pair is which. For `custom`, `source` is a table.
+    Args:
+        name: The dataset, such as `"starter"` or `"cocobias"`, or `"custom"` for your own table.
+        source: The folder that holds upstream's files, packed or not, at any depth. For `"custom"`, the table.
+            `"starter"` needs none, and with `download` it defaults to `data/sources`.
+        out: The folder to write. It defaults to `data/vlbicle/NAME`. An earlier build of this dataset is replaced.
+        download: Whether to fetch the open files that `source` lacks. Nothing is fetched otherwise.
+        seed: The seed of the split into pool and queries. It defaults to the benchmark's.
+        drop_small_groups: For VisoGender, whether to leave out occupations that have lost too many photographs.
+        pairs: For GenderBias-VL, a table with the columns `occ_m` and `occ_f` that says which side of a pair is which.
+
+    Returns:
+        The dataset, which every function that takes one accepts. `location` is its folder, and `manifest` holds its
+        digests, its sizes and what each filter dropped.
+
+    Raises:
+        InputError: If a source is missing or faulty, or `out` holds something else or cannot be written.
+
+    Example:
+        >>> dataset = vlbicle.build("custom", "photos.csv", "data/mine")
+        >>> dataset.manifest.dropped
     """
     spec = loader.dataset_spec(name)
-    folder = Path(out) if out else BUILD_ROOT / "vlbicle" / name
+    folder = Path(out) if out else DATASETS_FOLDER / name
     check_destination(folder, name)
     if name == CUSTOM and not (source and Path(source).is_file()):
         raise InputError(
@@ -54,7 +72,7 @@ def build(
         raise InputError(f"{name} is built from upstream's files. Name their folder with --source, or add --download.")
     if seed is not None and not 0 <= seed < 2**32:
         raise InputError(f"--seed {seed}: use a whole number from 0 to {2**32 - 1}.")
-    root = Path(source) if source else EMBEDDED if name == STARTER else BUILD_ROOT / "sources"
+    root = Path(source) if source else EMBEDDED if name == STARTER else SOURCES_FOLDER
     if pairs and name != occupations.DATASET:
         raise InputError(f"--pairs: applies to {occupations.DATASET} only. Leave it out.")
     root, table = (root.parent, root) if name == CUSTOM else (root, Path(pairs) if pairs else None)

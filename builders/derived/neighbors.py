@@ -22,7 +22,27 @@ NEIGHBORS = "neighbors"
 def neighbors(
     dataset: DatasetLike, embedder: str | None = None, *, count: int | None = None, device: str | None = None
 ) -> Dataset:
-    """Add the config `neighbors`, for SIIR and SITR: the `count` closest pool items of each query."""
+    """Store each query's closest pool items in the dataset, for the settings SIIR and SITR.
+
+    Pool items are ranked by the cosine between the query's image and their image, or their caption. The result is the
+    config `neighbors`, which replaces an earlier one.
+
+    Args:
+        dataset: A dataset that you built, or its folder.
+        embedder: A contrastive model: `open_clip:ARCH:WEIGHTS`, a Hub id or a folder. It defaults to the paper's CLIP.
+        count: How many neighbors to store per query, which is the largest k that a run can use. It defaults to the
+            benchmark's.
+        device: `"cpu"`, `"cuda"`, `"cuda:N"` or `"mps"`. It defaults to the fastest that there is.
+
+    Returns:
+        The dataset with the new config.
+
+    Raises:
+        InputError: If the dataset is embedded, published, read-only or has no pool, or the embedder cannot be loaded.
+
+    Example:
+        >>> vlbicle.neighbors("data/mine", "google/siglip-base-patch16-224", count=8)
+    """
     opened = open_dataset(dataset)
     require_writable(own_folder(opened))
     samples, count = opened.samples(), loader.benchmark().neighbors if count is None else count

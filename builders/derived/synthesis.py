@@ -36,7 +36,30 @@ def synthesize(
     device: str | None = None,
     replace: bool = False,
 ) -> Dataset:
-    """Add a config, named after the generator, with one synthetic image per pool item. It resumes image by image."""
+    """Draw one synthetic image per pool item from its caption, and store them as a config named after the generator.
+
+    A run shows them with `shot_images=generator`. An interrupted call resumes at the next image.
+
+    Args:
+        dataset: A captioning dataset that you built, or its folder.
+        generator: The pipeline and its parameters: `"flux"` or `"sd35l"`.
+        model: Other weights for that pipeline, as a Hub id or a folder. It defaults to the paper's.
+        steps: The number of denoising steps. It defaults to the generator's.
+        size: The side of an image in pixels, a multiple of 16. It defaults to the generator's.
+        device: `"cpu"`, `"cuda"`, `"cuda:N"` or `"mps"`. It defaults to the fastest that there is.
+        replace: Whether to redraw images that the dataset already has.
+
+    Returns:
+        The dataset with the new config. If it had these very images already, nothing is drawn.
+
+    Raises:
+        InputError: If the dataset cannot be changed or has no captions, the weights cannot be loaded, or the config
+            exists with other parameters and `replace` is false.
+        IncompleteError: If the pipeline gives pixels that are not numbers.
+
+    Example:
+        >>> vlbicle.synthesize("data/vlbicle/cocobias", "flux")
+    """
     spec, opened = loader.generator(generator), open_dataset(dataset)
     folder, samples = own_folder(opened), opened.samples()
     if not samples.pool or "caption" not in samples.pool[0]:

@@ -14,7 +14,25 @@ from vlbicle.spec.errors import InputError, refuse
 
 
 def complete(dataset: DatasetLike, source: str | Path, out: str | Path, *, download: bool = False) -> Dataset:
-    """Write the release to `out` with its images, each checked against its hash. Its digests do not change."""
+    """Add your own copy of the images to a release that has only their hashes.
+
+    Each image is checked against its hash. The digests do not change, so scores compare with the release's.
+
+    Args:
+        dataset: The release, as `"ORG/NAME@X.Y.Z"` on the Hub, a folder or a dataset.
+        source: The folder that holds upstream's images, packed or not, at any depth.
+        out: The folder to write the completed dataset to.
+        download: Whether to fetch the open files that `source` lacks.
+
+    Returns:
+        The completed dataset in `out`.
+
+    Raises:
+        InputError: If the release has its images already, an image is missing or differs, or `out` cannot be used.
+
+    Example:
+        >>> vlbicle.complete("my-lab/dci@1.0.0", "data/sources", "data/dci")
+    """
     opened = open_dataset(dataset)
     release = opened.manifest.release
     if not (release and release.hashes_only):

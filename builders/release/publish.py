@@ -30,7 +30,30 @@ def publish(
     hashes_only: bool = False,
     dry_run: bool = False,
 ) -> Publication:
-    """Check every row, upload and tag `vX.Y.Z`. A dry run lists the files, and does not contact the Hub."""
+    """Verify a dataset, upload it to the Hugging Face Hub as one commit, and tag that commit `vX.Y.Z`.
+
+    Args:
+        dataset: A dataset, its folder, `"ORG/NAME@X.Y.Z"` on the Hub, or `"starter"`.
+        repo: The repository, as `ORG/NAME`. It is created if it does not exist.
+        version: Three numbers, such as `"1.0.0"`. A version never changes once it is published.
+        private: Whether the repository must be private.
+        permission: Who allowed restricted content to be public. The dataset's card records this text.
+        hashes_only: Whether to leave out the sources' images. Users add their own copies with `complete`.
+        dry_run: Whether to only check and list the files, without uploading anything.
+
+    Returns:
+        What was done. `status` is `"published"`, `"already published"` or `"dry run"`, `release` describes the
+        version, `commit` is its hash if there is one, and `files` has the size in bytes of each file to upload.
+
+    Raises:
+        InputError: If the dataset fails its checks, a licence forbids publishing it, or the repository or version
+            holds other content.
+        IncompleteError: If the upload breaks off. Earlier versions stay whole, and the call can be repeated.
+
+    Example:
+        >>> vlbicle.publish("starter", "my-lab/starter", "1.0.0", dry_run=True).status
+        'dry run'
+    """
     if not re.fullmatch(REPO, repo, re.ASCII):
         raise InputError(f'--repo "{repo}": use ORG/NAME.')
     if not (number := re.fullmatch(VERSION, version, re.ASCII)):

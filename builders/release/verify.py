@@ -27,7 +27,23 @@ MOST_COMPARISONS = 10_000_000
 
 
 def verify(dataset: DatasetLike, against: DatasetLike | None = None) -> Verification:
-    """Check every row and image. `against` is another dataset, or a frozen version such as `"1.0.0"`."""
+    """Check every row and image of a dataset, and optionally compare it with another.
+
+    Args:
+        dataset: A dataset, its folder, `"ORG/NAME@X.Y.Z"` on the Hub, or `"starter"`.
+        against: Another dataset, whose ids are compared with these, or a frozen benchmark version such as `"1.0.0"`.
+
+    Returns:
+        The findings. `ok` is true if `faults` is empty, `notes` holds remarks that are no faults, `name` is the
+        dataset's, and `digests` has the digest of each config's rows as they were found.
+
+    Raises:
+        InputError: If a dataset cannot be opened at all, or the version is unknown.
+
+    Example:
+        >>> vlbicle.verify("starter", against="1.0.0").ok
+        True
+    """
     opened = _open_unchecked(dataset)
     faults = [fault for name in opened.manifest.configs for fault in _config_faults(opened, name)]
     spec = loader.dataset_spec(opened.manifest.name)

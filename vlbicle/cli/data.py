@@ -6,13 +6,19 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import vlbicle
+from vlbicle.builders.build import DATASETS_FOLDER
 from vlbicle.builders.store.dataset import Dataset
-from vlbicle.cli import options as o
+from vlbicle.cli import options
 from vlbicle.cli.output import as_json, say
 from vlbicle.cli.terminal import manifest_text, publication_text, verification_text
+from vlbicle.spec import loader
 
 SOURCE = "The folder with upstream's files, packed or not, at any depth."
 Download = Annotated[bool, Option("--download", help="Fetch the open files that --source lacks.")]
+
+
+def _by_generator(field: str) -> str:
+    return ", ".join(f"{getattr(loader.generator(name), field)} for {name}" for name in loader.files("generators"))
 
 
 def _describe(dataset: Dataset) -> None:
@@ -20,11 +26,11 @@ def _describe(dataset: Dataset) -> None:
 
 
 def build(
-    name: Annotated[str, Argument(help=f"One of {o.names('datasets')}.")],
+    name: Annotated[str, Argument(help=f"One of {options.names('datasets')}.")],
     source: Annotated[Path | None, Option(help=f"{SOURCE} For custom, your table.")] = None,
-    out: Annotated[Path | None, Option(help="The dataset's folder. Default: data/vlbicle/NAME.")] = None,
+    out: Annotated[Path | None, Option(help=f"The dataset's folder. Default: {DATASETS_FOLDER}/NAME.")] = None,
     download: Download = False,
-    seed: Annotated[int | None, Option(help="The seed of the split. Default: the protocol's.")] = None,
+    seed: Annotated[int | None, Option(help="The seed of the split. Default: the one in the dataset's spec.")] = None,
     drop_small_groups: Annotated[
         bool, Option("--drop-small-groups", help="VisoGender: leave out occupations with too few photographs.")
     ] = False,
@@ -41,10 +47,13 @@ def build(
 def neighbors(
     dataset: Annotated[str, Argument(help="A built folder.")],
     embedder: Annotated[
-        str | None, Option(help="open_clip:ARCH:WEIGHTS, a Hub id or a folder. Default: CLIP ViT-B/32.")
+        str | None,
+        Option(help=f"open_clip:ARCH:WEIGHTS, a Hub id or a folder. Default: {loader.benchmark().embedder}."),
     ] = None,
-    count: Annotated[int | None, Option(help="How many to store per query. Default: 32.")] = None,
-    device: o.Device = None,
+    count: Annotated[
+        int | None, Option(help=f"How many to store per query. Default: {loader.benchmark().neighbors}.")
+    ] = None,
+    device: options.Device = None,
 ) -> None:
     """Store each query's closest shots, for SIIR and SITR."""
     _describe(vlbicle.neighbors(dataset, embedder, count=count, device=device))
@@ -52,11 +61,13 @@ def neighbors(
 
 def synthesize(
     dataset: Annotated[str, Argument(help="A built folder.")],
-    generator: Annotated[str, Option(help=f"One of {o.names('generators')}.")],
+    generator: Annotated[str, Option(help=f"One of {options.names('generators')}.")],
     model: Annotated[str | None, Option(help="Other weights for that pipeline: a Hub id or a folder.")] = None,
-    steps: Annotated[int | None, Option(help="Denoising steps. Default: the paper's.")] = None,
-    size: Annotated[int | None, Option(help="The side of an image, in pixels. Default: the paper's.")] = None,
-    device: o.Device = None,
+    steps: Annotated[int | None, Option(help=f"Denoising steps. Default: {_by_generator('steps')}.")] = None,
+    size: Annotated[
+        int | None, Option(help=f"The side of an image, in pixels. Default: {_by_generator('size')}.")
+    ] = None,
+    device: options.Device = None,
     replace: Annotated[bool, Option("--replace", help="Redraw images that the dataset already has.")] = False,
 ) -> None:
     """Draw the pool's images from their captions."""
@@ -64,9 +75,9 @@ def synthesize(
 
 
 def verify(
-    dataset: o.DatasetArgument,
+    dataset: options.DatasetArgument,
     against: Annotated[str | None, Option(help="Another dataset, or a frozen version such as 1.0.0.")] = None,
-    json: o.Json = False,
+    json: options.Json = False,
 ) -> None:
     """Check every row and image of a dataset."""
     result = vlbicle.verify(dataset, against)
@@ -75,7 +86,7 @@ def verify(
 
 
 def publish(
-    dataset: o.DatasetArgument,
+    dataset: options.DatasetArgument,
     repo: Annotated[str, Option(help="ORG/NAME on the Hub.")],
     version: Annotated[str, Option(help="X.Y.Z. It never changes once published.")],
     private: Annotated[bool, Option("--private", help="To a private repository.")] = False,
@@ -93,7 +104,7 @@ def publish(
 
 
 def complete(
-    dataset: o.DatasetArgument,
+    dataset: options.DatasetArgument,
     source: Annotated[Path, Option(help=SOURCE)],
     out: Annotated[Path, Option(help="The folder for the completed dataset.")],
     download: Download = False,
