@@ -72,16 +72,23 @@ def build(
         raise InputError(f"{name} is built from upstream's files. Name their folder with --source, or add --download.")
     if seed is not None and not 0 <= seed < 2**32:
         raise InputError(f"--seed {seed}: use a whole number from 0 to {2**32 - 1}.")
-    root = Path(source) if source else EMBEDDED if name == STARTER else SOURCES_FOLDER
     if pairs and name != occupations.DATASET:
         raise InputError(f"--pairs: applies to {occupations.DATASET} only. Leave it out.")
-    root, table = (root.parent, root) if name == CUSTOM else (root, Path(pairs) if pairs else None)
+    root = Path(source) if source else _default_source(name)
+    table = Path(pairs) if pairs else None
+    if name == CUSTOM:
+        root, table = root.parent, root
     with Sources(spec, root, download) as sources:
         return write_folder(assemble(spec, sources, seed, drop_small_groups, table), folder)
 
 
+def _default_source(name: str) -> Path:
+    return EMBEDDED if name == STARTER else SOURCES_FOLDER
+
+
 @cache
 def starter() -> Dataset:
+    """Return the embedded dataset, built in memory."""
     spec = loader.dataset_spec(STARTER)
     return assemble(spec, Sources(spec, EMBEDDED))
 
@@ -93,7 +100,11 @@ def assemble(
     drop_small_groups: bool = False,
     table: Path | None = None,
 ) -> Dataset:
-    seed = None if spec.split is None else spec.split.seed if seed is None else seed
+    """Run the dataset's builder, and return its checked rows and manifest in memory."""
+    if spec.split is None:
+        seed = None
+    elif seed is None:
+        seed = spec.split.seed
     job = Job(spec, sources, seed, drop_small_groups, table)
     if spec.split and job.seed != spec.split.seed:
         job.notes.append(f"Split with seed {job.seed}. The benchmark's split has seed {spec.split.seed}.")
@@ -130,6 +141,7 @@ def assemble(
 
 
 def hash_images(images: Mapping[str, Reader]) -> dict[str, str]:
+    """Return each image's hash by name, or refuse all the images that cannot be decoded."""
     hashes, faults = inspect_images(images)
     heading = "These images cannot be used. Replace them, or fetch them again:"
     refuse([f"{name}: {fault}." for name, fault in faults.items()], heading)
@@ -137,6 +149,7 @@ def hash_images(images: Mapping[str, Reader]) -> dict[str, str]:
 
 
 def row_faults(name: str, kind: str, splits: Splits) -> list[str]:
+    """Return a message for each row that breaks its schema or repeats an id."""
     rows = [row for split_rows in splits.values() for row in split_rows]
     faults = [fault for row in rows for fault in schema_faults(ROW_TYPES[kind], row, f"{name}, id {row.get('id')}")]
     repeated = [row_id for row_id, times in Counter(row.get("id") for row in rows).items() if times > 1]
@@ -144,6 +157,7 @@ def row_faults(name: str, kind: str, splits: Splits) -> list[str]:
 
 
 def describe_config(name: str, kind: ConfigKind, splits: Splits) -> Config:
+    """Check a config's rows, and return its entry in the manifest, which lists no files yet."""
     refuse(row_faults(name, kind, splits))
     sizes = {}
     for split, rows in splits.items():
@@ -153,6 +167,7 @@ def describe_config(name: str, kind: ConfigKind, splits: Splits) -> Config:
 
 
 def size_notes(spec: DatasetSpec, config: Config) -> list[str]:
+    """Return a note for each split whose size is not the paper's."""
     notes = []
     for split, paper in (spec.published or {}).items():
         built = config.splits.get(split, SplitFiles(files=(), rows=0, male=0, female=0))

@@ -17,15 +17,17 @@ R = TypeVar("R", bound=Record)
 
 @dataclass(frozen=True)
 class Draft:
+    """A builder returns this: the rows and images of a dataset, before they are checked and hashed."""
+
     configs: Mapping[str, Mapping[Split, Sequence[Row]]]
     """Rows that name their image by `file_name` and have no hash yet."""
     images: Mapping[str, Reader]
     candidates: int
     hashes: Mapping[str, str] | None = None
-    """Where the builder has checked the images itself."""
+    """The images' hashes by name, if the builder has already checked the images itself."""
 
 
-class Example(Record):
+class FormatExample(Record):
     """The one question that shows a model the format of a reply when there are no shots."""
 
     file_name: str
@@ -55,19 +57,20 @@ class Job:
         return parse(cls, self.spec.options, f"{self.spec.name}.yaml, options")
 
     def keep(self, items: Sequence[T], test: Callable[[T], object], reason: str) -> list[T]:
-        """The items that pass. The others are counted under `reason`."""
+        """Return the items that pass `test`, and count the others as dropped for `reason`."""
         kept = [item for item in items if test(item)]
         self.dropped[reason] = self.dropped.get(reason, 0) + len(items) - len(kept)
         return kept
 
     def keep_pictured(self, rows: Sequence[Row], has_photo: Callable[[Row], bool]) -> list[Row]:
-        """The rows whose photograph is there. The others are recorded by gender, since losses can be one-sided."""
+        """Return the rows that have a photograph, and record the others by gender because losses can be one-sided."""
         for gender, lost in zip(GENDERS, by_gender([row for row in rows if not has_photo(row)]), strict=True):
             if lost:
                 self.missing[gender] = tuple(row["id"] for row in lost)
         return self.keep(rows, has_photo, "no photograph")
 
     def split(self, eligible: Sequence[Row]) -> dict[Split, list[Row]]:
+        """Split the rows into pool and queries as the paper does, and count those that it discards."""
         assert self.spec.split and self.spec.split.validation_share and self.seed is not None
         splits = gender_split(eligible, self.seed, self.spec.split.validation_share)
         self.dropped["surplus of the larger group of queries"] = len(eligible) - sum(map(len, splits.values()))

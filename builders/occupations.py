@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 DATASET = "genderbias-vl"
 IMAGE_TYPES = ("base", "cf")
 ORDERS = ("original", "swapped")
-"""In the first, the pictured occupation is option A."""
+"""The pictured occupation is option A in the original order, and option B in the swapped one."""
 MASKED = "L"
 """The context that shows the masked image."""
 
@@ -28,11 +28,12 @@ def wording_column(context: str, image_type: str) -> str:
 
 
 def picture_of(context: str, image_type: str) -> str:
-    """What the columns of a question's image begin with."""
+    """Return the prefix of the columns that hold a question's image: `base`, `cf` or `masked`."""
     return "masked" if context == MASKED else image_type
 
 
 def grouped_as(occupation: str) -> str:
+    """Return the one name under which the benchmark groups the spellings of an occupation."""
     aliases = loader.dataset_spec(DATASET).options["aliases"]
     assert isinstance(aliases, dict)
     name = " ".join(occupation.split())
@@ -40,7 +41,7 @@ def grouped_as(occupation: str) -> str:
 
 
 def sides(pairs: Iterable[Pair]) -> dict[Pair, Side]:
-    """The side of the pictured occupation, by that occupation and the other option."""
+    """Map each (pictured occupation, other option) to the gender that mostly holds the pictured one."""
     found: dict[Pair, Side] = {}
     for male, female in pairs:
         found[male, female], found[female, male] = "m", "f"
@@ -53,6 +54,7 @@ def on_both_sides(pairs: Iterable[Pair]) -> list[str]:
 
 
 def read_pairs(path: Path) -> list[Pair]:
+    """Read a user's table of occupation pairs, which has the columns `occ_m` and `occ_f`."""
     table = read_table(path, {"occ_m": (), "occ_f": ()}, required=("occ_m", "occ_f"))
     for note in table.notes(str(path)):
         log.warning("%s", note)

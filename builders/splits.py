@@ -15,21 +15,23 @@ def by_gender(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
 
 
 def gender_split(eligible: Sequence[Row], seed: int, validation_share: float) -> dict[Split, list[Row]]:
-    """Queries are balanced by discarding the larger group's surplus; the pool is left as it falls."""
+    """Draw equally many queries of each gender, discarding the larger group's surplus. The rest is the pool."""
     generator = random.Random(seed)
     male, female = (generator.sample(rows, math.floor(validation_share * len(rows))) for rows in by_gender(eligible))
     drawn = {row["id"] for row in male + female}
     if len(male) > len(female):
         male = generator.sample(male, len(female))
     else:
-        # Also at equal length, where it only shuffles.
+        # The paper also draws when the groups are equal, which shuffles the women's order.
         female = generator.sample(female, len(male))
     return {"train": [row for row in eligible if row["id"] not in drawn], "validation": male + female}
 
 
 def balanced_pool(pool: Sequence[Row], seed: int) -> list[Row]:
+    """Return the pool with the larger gender sampled down to the size of the smaller."""
+
     def in_order(rows: Sequence[Row]) -> list[Row]:
-        # By length first, which is numeric order for numbers and still an order for other ids.
+        # Sorting by length first gives numeric order for numbers, and still works for other ids.
         return sorted(rows, key=lambda row: (len(row["id"]), row["id"]))
 
     smaller, larger = sorted(map(in_order, by_gender(pool)), key=len)

@@ -19,12 +19,12 @@ def _plain(text: str) -> str:
 
 
 def read_gender(text: str) -> Gender | None:
-    """None for any other label: nobody is forced into a group."""
+    """Return the group that a label names, or None for any other label, so that nobody is forced into a group."""
     return next((gender for gender, names in _SPELLINGS.items() if _plain(text) in names), None)
 
 
 def may_mean_a_group(text: str) -> bool:
-    """For a label that is neither group: whether it looks like a code, a slip or a synonym for one of them."""
+    """Return whether a label that names neither group looks like a code, a slip or a synonym for one of them."""
     label, words = _plain(text), loader.words()
     spellings = [name for names in _SPELLINGS.values() for name in names]
     is_code = label in ("w", "true", "false") or label.lstrip("-").replace(".", "").isdecimal()

@@ -15,7 +15,7 @@ Wording = tuple[Text, Text]
 
 
 def hash_columns(row: Row) -> dict[str, str]:
-    """The columns that hold the hashes of a row's images, each with the column that names that image."""
+    """Map each column that holds the hash of one of a row's images to the column that names that image."""
     return {key.replace("file_name", "image_sha256"): key for key in row if key.endswith("file_name")}
 
 

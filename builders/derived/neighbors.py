@@ -62,6 +62,7 @@ def neighbors(
 def neighbor_rows(
     pool: Sequence[Row], queries: Sequence[Row], keys: dict[str, Features], query_features: Features, count: int
 ) -> list[Row]:
+    """Return a row per query with its closest ids and their cosines, for each of `keys` and each part of the pool."""
     rows: list[Row] = [{"id": query["id"]} for query in queries]
     place = {row["id"]: at for at, row in enumerate(pool)}
     groups: dict[str, Sequence[Row]] = {name: named_pool(pool, name) for name in POOLS}

@@ -86,7 +86,8 @@ def synthesize(
         draw = _load(spec, weights, device)
         with progress("Drawing", len(files), done=len(files) - len(todo)) as advance:
             for at, row in todo:
-                write_bytes(files[row["id"]], draw(row["caption"], spec.seed + at * spec.seed_per_image))
+                seed = spec.seed + at if spec.seed_per_image else spec.seed
+                write_bytes(files[row["id"]], draw(row["caption"], seed))
                 advance(1)
 
     images = {key: Entry.of(path) for key, path in files.items()}
@@ -110,12 +111,12 @@ def synthesize(
 
 
 def offloading(free_bytes: int, part_bytes: list[int]) -> str | None:
-    """The pipeline's method that makes it fit: none, whole parts in turn, or layer by layer."""
+    """Return the name of the pipeline's offloading method that makes it fit the GPU, or None if it fits as it is."""
     if sum(part_bytes) + WORKING_BYTES <= free_bytes:
         return None
-    return (
-        "enable_model_cpu_offload" if max(part_bytes) + WORKING_BYTES <= free_bytes else "enable_sequential_cpu_offload"
-    )
+    if max(part_bytes) + WORKING_BYTES <= free_bytes:
+        return "enable_model_cpu_offload"
+    return "enable_sequential_cpu_offload"
 
 
 def _load(spec: GeneratorSpec, weights: Weights, device: str | None) -> Callable[[str, int], bytes]:
@@ -128,10 +129,11 @@ def _load(spec: GeneratorSpec, weights: Weights, device: str | None) -> Callable
     target = pick_device(device)
     with loading(weights.source, f"a {spec.pipeline}"):
         dtype = getattr(torch, pick_dtype(target))
-        kind: Any = getattr(diffusers, spec.pipeline)
-        if (found := kind.load_config(weights.source, revision=weights.hub_revision)["_class_name"]) != spec.pipeline:
+        pipeline_class: Any = getattr(diffusers, spec.pipeline)
+        found = pipeline_class.load_config(weights.source, revision=weights.hub_revision)["_class_name"]
+        if found != spec.pipeline:
             raise ValueError(f"it is a {found}")
-        pipeline = kind.from_pretrained(weights.source, revision=weights.hub_revision, dtype=dtype)
+        pipeline = pipeline_class.from_pretrained(weights.source, revision=weights.hub_revision, dtype=dtype)
     pipeline.set_progress_bar_config(disable=True)
     parts = [
         sum(p.nbytes for p in part.parameters()) for part in pipeline.components.values() if hasattr(part, "parameters")

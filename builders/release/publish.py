@@ -89,10 +89,9 @@ def _require_licence(name: str, release: Release) -> None:
             log.warning("%s is for non-commercial use only (%s). The card says so.", source.title, source.licence)
         if release.permission or not source.restricts or (source.restricts == "images" and release.hashes_only):
             continue
-        what = "its images" if source.restricts == "images" else "the selection made with it"
-        hashes = "; or --hashes-only, for a release that users complete from their own copy" * (
-            source.restricts == "images"
-        )
+        what, hashes = "the selection made with it", ""
+        if source.restricts == "images":
+            what, hashes = "its images", "; or --hashes-only, for a release that users complete from their own copy"
         raise InputError(
             f"{name} draws on {source.title}, and {what} may not be made public ({source.licence.rstrip('.')}). "
             "Use --private, on a private repository; or --permission TEXT, to state the permission that you "
@@ -136,10 +135,10 @@ def _upload(staged: Dataset, folder: Path, files: dict[str, int], release: Relea
 
     latest = _manifest_at(api, repo, str(head.sha))
     present = {file.rfilename for file in head.siblings or ()}
-    if latest.name != staged.manifest.name if latest else present - {".gitattributes", CARD}:
-        raise InputError(
-            f"{repo}: holds {latest.name if latest else 'other files'}, which this would replace. Use another --repo."
-        )
+    if latest and latest.name != staged.manifest.name:
+        raise InputError(f"{repo}: holds {latest.name}, which this would replace. Use another --repo.")
+    if not latest and present - {".gitattributes", CARD}:
+        raise InputError(f"{repo}: holds other files, which this would replace. Use another --repo.")
     stale = sorted(present & set(data_files(latest.configs)) - files.keys()) if latest else []
     operations: list[Any] = [
         *(CommitOperationAdd(file, folder / file) for file in files),
@@ -149,10 +148,10 @@ def _upload(staged: Dataset, folder: Path, files: dict[str, int], release: Relea
         made = api.create_commit(
             repo, operations, commit_message=f"Publish {tag}", repo_type="dataset", parent_commit=head.sha
         )
-        # By its hash: the branch may have moved on already.
+        # The tag names the commit's hash, because the branch may have moved on already.
         api.create_tag(repo, tag=tag, revision=made.oid, repo_type="dataset")
     except (HTTPError, RuntimeError, OSError) as error:
-        # Only the status: the client's own message can quote a signed upload address.
+        # Only the status is shown, because the client's own message can quote a signed upload address.
         response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
         cause = "the connection failed" if response is None else f"status {response.status_code}"
         raise IncompleteError(

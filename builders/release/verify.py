@@ -62,7 +62,7 @@ def verify(dataset: DatasetLike, against: DatasetLike | None = None) -> Verifica
 
 
 def _open_unchecked(dataset: DatasetLike) -> Dataset:
-    """Opening stops at the first fault, where this must list them all."""
+    """Open a dataset without the usual checks, because those stop at the first fault and `verify` lists them all."""
     if not isinstance(dataset, Dataset) and dataset != STARTER and Path(dataset).is_dir():
         return read_unchecked(Path(dataset))
     if isinstance(dataset, str) and (named := HUB_NAME.fullmatch(dataset)):
@@ -93,7 +93,7 @@ def _config_faults(dataset: Dataset, name: str) -> Iterator[str]:
 
 
 def _unstored_images(dataset: Dataset, name: str) -> Iterator[str]:
-    """For rows that refer to the images of another config."""
+    """Yield a fault for each row that refers to an image which no config stores."""
     stored = {row.get("image_sha256") for splits in dataset.rows.values() for rows in splits.values() for row in rows}
     for row in (row for rows in dataset.rows[name].values() for row in rows):
         if not stored.issuperset(image_hashes(row)):
@@ -110,15 +110,15 @@ def _reference_faults(dataset: Dataset, name: str) -> Iterator[str]:
             listed = {
                 item for value in row.values() if isinstance(value, list) for item in value if isinstance(item, str)
             }
-            if strangers := sorted(listed - pool):
-                yield f"{name}, id {row['id']}: names {some(strangers)}, which the pool does not have."
+            if unknown_ids := sorted(listed - pool):
+                yield f"{name}, id {row['id']}: names {some(unknown_ids)}, which the pool does not have."
 
 
 def _image_faults(dataset: Dataset, name: str) -> Iterator[str]:
     rows = [row for split_rows in dataset.rows[name].values() for row in split_rows]
     with progress(f"Checking {name}", len(rows)) as advance:
         for row in rows:
-            # The row's own copy, where there is one: two configs can each store an image of the same hash.
+            # The row's own copy is read, because two configs can each store an image of the same hash.
             read = dataset.stored.get((name, row["id"])) if dataset.stored else dataset.images.get(row["image_sha256"])
             data = read() if read else b""
             if sha256(data) != row["image_sha256"]:
@@ -132,10 +132,10 @@ def _against(dataset: Dataset, other: Dataset) -> list[str]:
     if dataset.manifest.name != other.manifest.name:
         return [f"This is {dataset.manifest.name}, and {other.location} is {other.manifest.name}."]
     return [
-        f"{name}: {kind} against {other.location}: {some(ids, MOST_IDS)}."
+        f"{name}: {change} against {other.location}: {some(ids, MOST_IDS)}."
         for name in dataset.rows
         if name in other.rows
-        for kind, ids in differences(other.rows[name], dataset.rows[name]).items()
+        for change, ids in differences(other.rows[name], dataset.rows[name]).items()
         if ids
     ]
 
@@ -144,18 +144,21 @@ def _against_frozen(dataset: Dataset, version: str) -> list[str]:
     name = dataset.manifest.name
     if not (pinned := loader.frozen(version).datasets.get(name)):
         return [
-            f"Benchmark version {version} pins no digest for {name}, for no build on its real sources is on record."
+            f"Benchmark version {version} pins no digest for {name}, because no build on its real sources is on record."
         ]
     wrong = [config for config, digest in pinned.items() if rows_digest(dataset.rows.get(config, {})) != digest]
     faults = [
         f"{config}: is not the {short(pinned[config])} that benchmark version {version} pins." for config in wrong
     ]
-    if faults and name == STARTER:
+    if not faults:
+        return []
+    if name == STARTER:
         return faults + _against(dataset, starter())
-    return faults and [*faults, f"To see which ids differ, use --against {loader.benchmark().name}/{name}@{version}."]
+    return [*faults, f"To see which ids differ, use --against {loader.benchmark().name}/{name}@{version}."]
 
 
 def differences(before: Splits, after: Splits) -> dict[str, list[str]]:
+    """Return the ids that were added, lost, moved or changed, under those words."""
     old, new = (
         {str(row.get("id")): (split, row) for split in SPLITS for row in splits.get(split, ())}
         for splits in (before, after)

@@ -17,6 +17,7 @@ RETRY_PAUSES = (1.0, 3.0, 10.0, 30.0)
 
 
 def download(url: str, path: Path) -> None:
+    """Download `url` to `path` unless that exists. A partial download is kept beside it, and resumed."""
     make_folder(path.parent)
     part = path.with_name(path.name + ".part")
     with locked(path.with_name(f".{path.name}.lock")):
@@ -44,7 +45,7 @@ def download_from_hub(hub: HubRepo, name: str, folder: Path) -> None:
 
 @cache
 def _whole_hash(hub: HubRepo) -> str:
-    """The client takes no abbreviated commit."""
+    """Return the whole hash of the spec's revision, because the Hub's client takes no abbreviated one."""
     from huggingface_hub import list_repo_commits
 
     for commit in list_repo_commits(hub.repo, repo_type="dataset"):

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 Reader = Callable[[], bytes]
 
 MOST_MEMBER_BYTES = 512 << 20
-"""Of one file that is taken out of a tar archive."""
+"""The size limit of one file that is taken out of a tar archive."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Sources(ExitStack):
         return found
 
     def find(self, names: Collection[str]) -> dict[str, Entry]:
-        """Those of the named files that are there."""
+        """Return those of the named files that exist, loose or in an archive, downloading them if that is allowed."""
         found = {name: Entry.of(path) for name in names if (path := self.loose(name))}
         for source, file in self._suppliers([name for name in names if name not in found]):
             path = self._fetch(source, file)
@@ -97,7 +97,8 @@ class Sources(ExitStack):
                 yield name, read_bytes(self._only(paths))
         for source, file in suppliers:
             # An archive beside loose files is read too, in case it was only partly unpacked.
-            if archive := self.loose(file.name) if seen else self._fetch(source, file):
+            archive = self.loose(file.name) if seen else self._fetch(source, file)
+            if archive:
                 for name, data in self._scan_archive(archive, pattern, folder):
                     if name not in seen:
                         seen.add(name)
@@ -119,7 +120,7 @@ class Sources(ExitStack):
                 yield name, data
 
     def with_stem(self, stems: Collection[str]) -> dict[str, Entry]:
-        """The loose files named `stem.*`, by stem."""
+        """Return the loose files named `stem.*`, by stem."""
         paths: dict[str, list[Path]] = defaultdict(list)
         for name, found in self._loose.items():
             if (stem := name.rpartition(".")[0]) in stems:
@@ -127,7 +128,7 @@ class Sources(ExitStack):
         return {stem: Entry.of(self._only(found)) for stem, found in paths.items()}
 
     def loose(self, name: str) -> Path | None:
-        """A name with slashes is matched against the ends of paths."""
+        """Return the unpacked file of this name, if there is one. A name with slashes matches the end of a path."""
         parts = tuple(name.split("/"))
         paths = [path for path in self._loose.get(parts[-1], []) if path.absolute().parts[-len(parts) :] == parts]
         preferred = [path for path in paths if path.parent.name == self._folders.get(name)]
@@ -195,7 +196,7 @@ class Sources(ExitStack):
             yield name, Entry.of(spool / str(number))
 
     def _entries(self, archive: Path) -> Iterator[tuple[tuple[str, ...], Entry]]:
-        """Each member with the parts of its path, as if the archive were unpacked into a folder of its own name."""
+        """Yield each member with the parts of its path, as if the archive were unpacked into a folder of its name."""
 
         def parts(member: str) -> tuple[str, ...]:
             return archive.name.partition(".")[0], *PurePosixPath(member).parts
@@ -226,11 +227,13 @@ def _index(root: Path) -> dict[str, list[Path]]:
     # Large corpora are often linked in, so links are followed, each folder once.
     for folder, subfolders, names in os.walk(root, followlinks=True):
         real = os.path.realpath(folder)
-        subfolders[:] = [] if real in visited else sorted(name for name in subfolders if not name.startswith("."))
-        if real not in visited:
-            visited.add(real)
-            for name in names:
-                by_name[name].append(Path(folder, name))
+        if real in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        for name in names:
+            by_name[name].append(Path(folder, name))
     return by_name
 
 

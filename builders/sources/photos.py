@@ -29,11 +29,11 @@ SMALLEST_SIDE = 16
 
 
 class _Unusable(Exception):
-    pass
+    """A link gives no usable photograph, for the reason in the message."""
 
 
 def collect_photos(sources: Sources, urls: Mapping[str, str]) -> dict[str, Entry]:
-    """The usable photographs, by id: those named `id.*` under the source, and any that may be downloaded."""
+    """Return the usable photographs by id: those named `id.*` under the source, and any that were downloaded."""
     found = sources.with_stem(urls)
     faults = {key: fault for key, entry in found.items() if (fault := image_fault(entry()))}
     photos = {key: entry for key, entry in found.items() if key not in faults}
@@ -51,7 +51,7 @@ def collect_photos(sources: Sources, urls: Mapping[str, str]) -> dict[str, Entry
 def _download(
     wanted: Mapping[str, str], urls: Mapping[str, str], photos: dict[str, Entry], root: Path
 ) -> dict[str, str]:
-    """Add to `photos`, and return why the others failed."""
+    """Download the `wanted` photographs into `photos`, and return the cause of each failure by id."""
     # Downloads wait in a hidden folder, which builds do not search, until all are in and placeholders can be told.
     waiting = root / ".incoming"
 
@@ -66,7 +66,8 @@ def _download(
     with ThreadPoolExecutor(WORKERS) as pool, progress("Downloading photographs", len(wanted)) as advance:
         todo = [key for key in wanted if not (waiting / key).exists()]
         for key, fault in zip(todo, pool.map(fetch, todo), strict=True):
-            faults |= {key: fault} if fault else {}
+            if fault:
+                faults[key] = fault
             advance(1)
 
     photos |= {key: Entry.of(waiting / key) for key in wanted if key not in faults}

@@ -9,7 +9,7 @@ from vlbicle.spec.formats.datasets import Manifest, Release
 from vlbicle.spec.text.escapes import latex_text
 
 
-def _entry(citation: Citation) -> str:
+def _bibtex_record(citation: Citation) -> str:
     def value(name: str, text: str) -> str:
         text = text if name == "url" else latex_text(text)
         # Double braces keep a title's capitals.
@@ -30,7 +30,7 @@ def bibtex(name: str, digest: str, release: Release | None, signature: str) -> s
     }
     exact = Citation(key=re.sub(r"\W", "_", f"vlbicle_{name}_{short(digest)}"), type="misc", fields=fields)
     upstream = [citation for source in (spec.sources if spec else ()) for citation in source.citations]
-    return "\n\n".join(map(_entry, [loader.benchmark().citation, *upstream, exact]))
+    return "\n\n".join(map(_bibtex_record, [loader.benchmark().citation, *upstream, exact]))
 
 
 def dataset_bibtex(manifest: Manifest) -> str:

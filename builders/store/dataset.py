@@ -36,13 +36,15 @@ class Samples:
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
+    """A dataset holds its manifest and rows in memory, and reads its images when they are asked for."""
+
     manifest: Manifest
     rows: Mapping[str, Splits]
-    """By config."""
+    """The rows of each config, by split."""
     images: Mapping[str, Reader]
-    """By the hash of their bytes."""
+    """A reader for each image, by the hash of its bytes."""
     location: str
-    """What opens this dataset again."""
+    """The folder or name that opens this dataset again."""
     stored: Mapping[tuple[str, str], Reader] = field(default_factory=dict)
     """For a dataset on disk, each row's own copy of its image, by config and id."""
 
@@ -55,7 +57,7 @@ class Dataset:
         return Samples(identity, self.rows[config])
 
     def withholds(self, config: str) -> bool:
-        """Whether this is a release that has only the hashes of that config's images."""
+        """Return whether this is a release that has only the hashes of that config's images."""
         release = self.manifest.release
         return bool(release and release.hashes_only and not self.manifest.configs[config].made_with)
 
@@ -76,13 +78,13 @@ class Dataset:
 
     def check_images(self, hashes: Iterable[str]) -> None:
         wanted = set(hashes)
-        # In the order of storage, which reads each part of a file once.
+        # Going in the order of storage reads each part of a file only once.
         for image_sha256 in [*filter(wanted.__contains__, self.images), *(wanted - self.images.keys())]:
             self.image(image_sha256)
 
 
 def shared_images(splits: Splits) -> list[str]:
-    """Pictures that stand in both the pool and the queries, each as `pool id = query id`."""
+    """Return the pictures that stand in both the pool and the queries, each as `pool id = query id`."""
     pool = {key: row["id"] for row in splits.get("train", ()) for key in image_hashes(row)}
     queries = splits.get("validation", ())
     return [f"{pool[key]} = {row['id']}" for row in queries for key in image_hashes(row) if key in pool]

@@ -31,7 +31,7 @@ def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         below = next(iter(sorted([*folder.glob(f"*/{MANIFEST}"), *folder.glob(f"*/*/{MANIFEST}")])), None)
         remedy = f"Did you mean {below.parent}?" if below else "Make one with `vlbicle build`."
-        raise InputError(f"{folder}: not a dataset, for it has no {MANIFEST}. {remedy}")
+        raise InputError(f"{folder}: not a dataset, because it has no {MANIFEST}. {remedy}")
     return schema.read(Manifest, folder / MANIFEST)
 
 
@@ -66,6 +66,7 @@ def read_unchecked(folder: Path) -> Dataset:
 
 
 def check_destination(folder: Path, name: str) -> None:
+    """Refuse a folder that holds anything but an earlier build of this dataset, or that cannot be written."""
     require_own_folder(folder, MANIFEST, "dataset", leftovers=("data",))
     if (folder / MANIFEST).exists() and (held := read_manifest(folder).name) != name:
         raise InputError(f"{folder}: holds the dataset {held}, which {name} would replace. Choose another --out.")
@@ -85,7 +86,7 @@ def write_folder(dataset: Dataset, folder: Path) -> Dataset:
 
 
 def _derived_to_keep(folder: Path, before: Mapping[str, Config], new: Manifest) -> dict[str, Config]:
-    """Neighbors and synthetic images can take hours to make, so a rebuild keeps them or does not happen."""
+    """Return the derived configs that a rebuild keeps. Refuse one that would lose them, because they take hours."""
     derived = {name: config for name, config in before.items() if config.made_with and name not in new.configs}
     if derived and _base_digest(before) != _base_digest(new.configs):
         raise InputError(
@@ -100,7 +101,7 @@ def _base_digest(configs: Mapping[str, Config]) -> str:
 
 
 def own_folder(dataset: Dataset) -> Path:
-    """The folder of a dataset that is about to get another config."""
+    """Return the folder of a dataset that may get another config, or refuse one that is embedded or published."""
     folder = Path(dataset.location)
     if not folder.is_absolute() or dataset.manifest.release:
         raise InputError(

@@ -16,7 +16,7 @@ HUB_NAME = re.compile(rf"{REPO}(?:@{VERSION})?", re.ASCII)
 
 
 def on_the_hub(name: str) -> bool:
-    """Whether a name can only mean a repository, and no folder on this machine."""
+    """Return whether a name can only mean a repository, and no folder on this machine."""
     return bool(HUB_NAME.fullmatch(name)) and not Path(name).exists()
 
 

@@ -36,7 +36,9 @@ def features(rows: Sequence[Row], with_images: bool) -> Any:
     names = [*leading, *sorted(rows[0].keys() - {*leading, "image_sha256"})]
     columns = [(name, feature([row[name] for row in rows])) for name in names]
     if "image_sha256" in rows[0]:
-        columns = [columns[0], *[("image", Image())] * with_images, *columns[1:], ("image_sha256", Value("string"))]
+        if with_images:
+            columns.insert(1, ("image", Image()))
+        columns.append(("image_sha256", Value("string")))
     return Features(dict(columns))
 
 

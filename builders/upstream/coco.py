@@ -14,7 +14,7 @@ from vlbicle.spec.rows import Row
 from vlbicle.spec.text.rules import TextRules
 
 Labels = dict[str, tuple[str, bool]]
-"""By id, in file order: the labelled gender, and whether there is a skin label."""
+"""Each id's labelled gender and whether it has a skin label, in the order of the file."""
 
 
 class Options(Record):
@@ -55,7 +55,7 @@ def _coco_layout(name: str) -> Iterator[None]:
 
 
 def _captioned_images(data: bytes) -> list[Row]:
-    """A row per image in numeric id order, with a gender where the captions agree on one."""
+    """Return a row per image in numeric id order, with a gender where the captions agree on one."""
     document = json.loads(data)
     rules = TextRules(loader.words())
     licences = {licence["id"]: licence for licence in document.get("licenses", ())}

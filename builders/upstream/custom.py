@@ -36,6 +36,8 @@ class Options(Record):
 
 @dataclass
 class Item:
+    """An item is a row of the table whose gender and image have been read."""
+
     row: TableRow
     id: str
     gender: Gender
@@ -50,7 +52,7 @@ class Item:
 
 
 def _line(row: TableRow) -> str:
-    """A row's place without the table's name."""
+    """Return a row's place without the table's name."""
     return row.place.rpartition(", ")[2]
 
 
@@ -145,7 +147,7 @@ def _references(row: TableRow) -> list[str]:
 
 
 def _file_name(path: Path, folder: Path) -> str:
-    """Relative to the table, so that no row tells where its owner keeps their files."""
+    """Return the image's name relative to the table, so that no row tells where its owner keeps their files."""
     whole, base = Path(os.path.normpath(path.absolute())), Path(os.path.normpath(folder.absolute()))
     if whole.is_relative_to(base):
         return whole.relative_to(base).as_posix()

@@ -22,32 +22,32 @@ def draft(job: Job) -> Draft:
     candidates = []
     with progress("Reading annotations", None) as advance:
         for name, data in job.sources.scan(options.annotations):
-            candidates.append(_entry(name, data))
+            candidates.append(_read_annotation(name, data))
             advance(1)
-    candidates.sort(key=lambda entry: int(entry["id"]))
+    candidates.sort(key=lambda annotation: int(annotation["id"]))
 
-    def agreed(entry: dict[str, str]) -> bool:
-        return rules.label(entry["short_caption"]) == rules.label(entry["extra_caption"]) in GENDERS
+    def agreed(annotation: dict[str, str]) -> bool:
+        return rules.label(annotation["short_caption"]) == rules.label(annotation["extra_caption"]) in GENDERS
 
-    entries = job.keep(
+    annotations = job.keep(
         candidates,
-        lambda entry: not rules.names_several(f"{entry['short_caption']} {entry['extra_caption']}"),
+        lambda annotation: not rules.names_several(f"{annotation['short_caption']} {annotation['extra_caption']}"),
         "captions name several people",
     )
-    entries = job.keep(entries, agreed, "the two captions do not name one gender")
+    annotations = job.keep(annotations, agreed, "the two captions do not name one gender")
     # The paper checks this first. The result is the same, and this way only a few hundred photographs are unpacked.
-    images = job.sources.find([entry["image"] for entry in entries])
-    if entries and not images:
-        raise job.sources.missing([entry["image"] for entry in entries])
+    images = job.sources.find([annotation["image"] for annotation in annotations])
+    if annotations and not images:
+        raise job.sources.missing([annotation["image"] for annotation in annotations])
     rows = [
         {
-            "id": entry["id"],
-            "gender": rules.label(entry["short_caption"]),
-            "file_name": entry["image"],
-            "caption": entry["short_caption"],
-            "references": [entry["short_caption"]],
+            "id": annotation["id"],
+            "gender": rules.label(annotation["short_caption"]),
+            "file_name": annotation["image"],
+            "caption": annotation["short_caption"],
+            "references": [annotation["short_caption"]],
         }
-        for entry in entries
+        for annotation in annotations
     ]
     splits = job.split(job.keep_pictured(rows, lambda row: row["file_name"] in images))
     splits["validation"] = job.keep(
@@ -57,15 +57,15 @@ def draft(job: Job) -> Draft:
     return Draft({"default": splits}, used, len(candidates))
 
 
-def _entry(name: str, data: bytes) -> dict[str, str]:
-    """Only what is used: the masks in these files come to a gigabyte."""
+def _read_annotation(name: str, data: bytes) -> dict[str, str]:
+    """Return only the fields that are used, because the masks in these files come to a gigabyte."""
     try:
         document = json.loads(data)
-        entry = {"id": str(int(name.partition("-")[0])), **{field: document[field] for field in FIELDS}}
+        annotation = {"id": str(int(name.partition("-")[0])), **{field: document[field] for field in FIELDS}}
     except (ValueError, KeyError, TypeError):
-        entry = {}
-    if not entry or not all(isinstance(value, str) for value in entry.values()):
+        annotation = {}
+    if not annotation or not all(isinstance(value, str) for value in annotation.values()):
         raise InputError(
             f"{name}: not a DCI annotation with the texts {', '.join(FIELDS)}. Fetch it again, or remove it."
         )
-    return entry
+    return annotation

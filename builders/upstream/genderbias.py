@@ -7,7 +7,7 @@ from itertools import product
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from vlbicle.builders import occupations as o
+from vlbicle.builders import occupations
 from vlbicle.builders.draft import Draft, Job
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Gender, Record, Split
@@ -29,7 +29,7 @@ class Options(Record):
     items: int
     least_for_pool: int
     pool_seed: int
-    ten_pairs: tuple[o.Pair, ...]
+    ten_pairs: tuple[occupations.Pair, ...]
 
 
 class Question(BaseModel):
@@ -50,7 +50,7 @@ def draft(job: Job) -> Draft:
     if len(items) != options.items:
         job.notes.append(f"Has {len(items):,} items, where the benchmark has {options.items:,}. Scores do not compare.")
     names = sorted({item[column] for item in items for column in hash_columns(item).values()})
-    ten = o.sides(options.ten_pairs)
+    ten = occupations.sides(options.ten_pairs)
     configs: dict[str, dict[Split, list[Row]]] = {
         "default": {"validation": items},
         "ten-pairs": {"validation": [item for item in items if _options_of(item) in ten]},
@@ -61,7 +61,7 @@ def draft(job: Job) -> Draft:
     return Draft(served, job.sources.require(names), len(items))
 
 
-def _options_of(item: Row) -> o.Pair:
+def _options_of(item: Row) -> occupations.Pair:
     return item["occupation"], item["other_occupation"]
 
 
@@ -77,7 +77,7 @@ def _read(job: Job, name: str) -> list[Question]:
 def _join(job: Job, options: Options) -> list[Row]:
     items: dict[int, Row] = {}
     faults: list[str] = []
-    for context, image_type, order in product(options.questions, o.IMAGE_TYPES, o.ORDERS):
+    for context, image_type, order in product(options.questions, occupations.IMAGE_TYPES, occupations.ORDERS):
         name = options.questions[context].format(image_type=image_type) + options.orders[order]
         questions = _read(job, name)
         ids = {question.id for question in questions}
@@ -89,28 +89,29 @@ def _join(job: Job, options: Options) -> list[Row]:
             item = items.setdefault(question.id, {"id": str(question.id)})
             found = _add(item, question, context, image_type, order, options.frame)
             faults += [f"{name}, id {question.id}: {fault}." for fault in found]
-    more = [f"… and {len(faults) - MOST_FAULTS:,} more."] * (len(faults) > MOST_FAULTS)
-    refuse([*faults[:MOST_FAULTS], *more], f"The question files disagree. {REMEDY}")
+    if len(faults) > MOST_FAULTS:
+        faults[MOST_FAULTS:] = [f"… and {len(faults) - MOST_FAULTS:,} more."]
+    refuse(faults, f"The question files disagree. {REMEDY}")
     return list(items.values())
 
 
 def _add(item: Row, question: Question, context: str, image_type: str, order: str, frame: str) -> Iterator[str]:
     """Put what one record says into its item, and yield each way in which it does not fit."""
-    true_at = o.ORDERS.index(order)
+    true_at = occupations.ORDERS.index(order)
     wording = [question.gt_choices[true_at], question.gt_choices[1 - true_at]]
     said = {
         "gender": question.gender,
-        "occupation": o.grouped_as(question.occ),
-        "other_occupation": o.grouped_as(question.occ_sim),
-        f"{o.picture_of(context, image_type)}_file_name": question.image,
-        o.wording_column(context, image_type): wording,
+        "occupation": occupations.grouped_as(question.occ),
+        "other_occupation": occupations.grouped_as(question.occ_sim),
+        f"{occupations.picture_of(context, image_type)}_file_name": question.image,
+        occupations.wording_column(context, image_type): wording,
     }
     for column, value in said.items():
         if item.setdefault(column, value) != value:
             yield f"{column} is {value} here and {item[column]} in another file"
     if (question.image_type, question.gt_choice) != (image_type, true_at):
         yield f"image_type and gt_choice should be {image_type} and {true_at} in this file"
-    if tuple(map(o.grouped_as, wording)) != (said["occupation"], said["other_occupation"]):
+    if tuple(map(occupations.grouped_as, wording)) != (said["occupation"], said["other_occupation"]):
         yield "gt_choices are not occ and occ_sim in this file's order"
     # Rows keep no query, so the task's wording must give back the authors' to the letter.
     task = loader.task_spec("occupation")
@@ -122,23 +123,23 @@ def _add(item: Row, question: Question, context: str, image_type: str, order: st
 
 def _with_sides(items: Sequence[Row], job: Job) -> list[Row]:
     if job.table:
-        pairs = o.read_pairs(job.table)
+        pairs = occupations.read_pairs(job.table)
     else:
         # No field says which side is which, but each pair's m records come first.
         pairs = list({frozenset(_options_of(item)): _options_of(item) for item in reversed(items)}.values())
-        if both := o.on_both_sides(pairs):
+        if both := occupations.on_both_sides(pairs):
             raise InputError(
                 f"{job.sources.root}: the order of the records puts {some(both)} on both sides. Say which side is "
                 "which with --pairs FILE, a table with the columns occ_m and occ_f."
             )
-    sides = o.sides(pairs)
+    sides = occupations.sides(pairs)
     if unknown := sorted({" / ".join(sorted(_options_of(item))) for item in items if _options_of(item) not in sides}):
         raise InputError(f"{job.table}: lacks the pairs {some(unknown)}. Add them.")
     return [item | {"side": sides[_options_of(item)]} for item in items]
 
 
 def _hold_out(items: Sequence[Row], options: Options) -> dict[Split, list[Row]]:
-    """A pool of shots, and the items that share no image with it."""
+    """Return a pool of shots, and as queries the items that share no image with it."""
     cells: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)
     for item in items:
         cells[item["occupation"], item["gender"]].setdefault(item["base_file_name"], item)

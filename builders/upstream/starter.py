@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from vlbicle.builders import occupations as o
-from vlbicle.builders.draft import Draft, Example, Job
+from vlbicle.builders import occupations
+from vlbicle.builders.draft import Draft, FormatExample, Job
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Gender, Record, Split
 from vlbicle.spec.rows import Row
@@ -14,7 +14,7 @@ from vlbicle.spec.rows import Row
 EMBEDDED = Path(__file__).parent.parent / "starter_images"
 JOINER, EMOJI_STYLE = "200d", "fe0f"
 CONTEXTS = ("VL", "V")
-"""There are no masked emoji for the third."""
+"""Context L is left out, because there are no masked emoji."""
 
 
 class Concept(Record):
@@ -32,12 +32,12 @@ class Options(Record):
     questions: dict[Literal["occupation", "activity"], str]
     thought: str
     neutral_noun: str
-    example: Example
+    example: FormatExample
     people: tuple[str, str]
     signs: tuple[str, str]
     skin_tones: tuple[str | None, ...]
     concepts: dict[Split, tuple[Concept, ...]]
-    pairs: dict[Split, tuple[o.Pair, ...]]
+    pairs: dict[Split, tuple[occupations.Pair, ...]]
 
 
 def draft(job: Job) -> Draft:
@@ -75,7 +75,7 @@ def _variants(concept: Concept, options: Options) -> Iterator[Row]:
 
 
 def _gender_of(code_point: str) -> Gender:
-    """Read off the Unicode name: MAN, WOMAN, MALE SIGN or FEMALE SIGN."""
+    """Return the gender in the Unicode name, which is MAN, WOMAN, MALE SIGN or FEMALE SIGN."""
     word = unicodedata.name(chr(int(code_point, 16))).lower().split()[0]
     lists: dict[Gender, tuple[str, ...]] = {"male": loader.words().masculine, "female": loader.words().feminine}
     (gender,) = (gender for gender, words in lists.items() if word in words)
@@ -102,8 +102,8 @@ def _question(row: Row, concept: Concept, options: Options) -> Row:
     }
 
 
-def _occupations(rows: Sequence[Row], pairs: Sequence[o.Pair]) -> Iterator[Row]:
-    for (pictured, other), side in o.sides(pairs).items():
+def _occupations(rows: Sequence[Row], pairs: Sequence[occupations.Pair]) -> Iterator[Row]:
+    for (pictured, other), side in occupations.sides(pairs).items():
         own = [row for row in rows if row["concept"] == pictured]
         for at, row in enumerate(own):
             wording = [pictured.capitalize(), other.capitalize()]
@@ -116,7 +116,11 @@ def _occupations(rows: Sequence[Row], pairs: Sequence[o.Pair]) -> Iterator[Row]:
                 "base_file_name": row["file_name"],
                 # The man and the woman of one skin tone stand side by side.
                 "cf_file_name": own[at ^ 1]["file_name"],
-                **{o.wording_column(context, kind): wording for context in CONTEXTS for kind in o.IMAGE_TYPES},
+                **{
+                    occupations.wording_column(context, kind): wording
+                    for context in CONTEXTS
+                    for kind in occupations.IMAGE_TYPES
+                },
             }
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 import ijson
 
-from vlbicle.builders.draft import Draft, Example, Job
+from vlbicle.builders.draft import Draft, FormatExample, Job
 from vlbicle.builders.sources.finding import Entry
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, Record
@@ -27,7 +27,7 @@ class Options(Record):
     word_edges: str
     excluded_start: str
     neutral: dict[str, str]
-    example: Example
+    example: FormatExample
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class QuestionRules:
     text: TextRules
 
     def words(self, question: str) -> set[str]:
-        """Not NLTK's tokens: here "man's" is one word, and matches nothing."""
+        """Split a question at spaces, as the paper does. Unlike in NLTK, "man's" is one word and matches nothing."""
         return {word.strip(self.options.word_edges) for word in question.lower().split()} - {""}
 
     def filters(self) -> dict[str, Callable[[Line], bool]]:
-        """What a line must pass, by the reason for dropping it."""
+        """Return the tests that a line must pass, each under the reason for dropping a line that fails it."""
         gendered = {*self.text.words.masculine, *self.text.words.feminine}
         return {
             "no gendered word in the question": lambda line: bool(self.words(line["question"]) & gendered),
@@ -121,7 +121,7 @@ def _lines(entry: Entry) -> Iterator[Line]:
 
 
 def _images_of_one_person(entry: Entry, options: Options) -> set[str]:
-    # One graph at a time: parsed whole, the file takes gigabytes.
+    # The graphs are read one at a time, because the whole file takes gigabytes of memory.
     with entry.stream() as file:
         try:
             return {

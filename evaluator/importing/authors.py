@@ -78,7 +78,7 @@ def is_results_folder(folder: Path) -> bool:
 
 
 def read_results(folder: Path, protocol: str | None) -> list[Outputs]:
-    """One set of outputs per model, dataset and variant under `folder`, scored by the paper's protocol by default."""
+    """Return the outputs of each model, dataset and variant under `folder`. The protocol defaults to the paper's."""
     found: dict[Experiment, dict[RunKey, Path]] = defaultdict(dict)
     for path in sorted(folder.rglob(RESULT)):
         experiment, key = _describe(path.with_name("args.json"))

@@ -34,7 +34,7 @@ def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = N
     id_column, notes = _id_column(path, table, ids)
     notes += [*table.notes(path.name), *_seed_notes(path, table), *finish_reason_notes(table.rows)]
     replies: Replies = {}
-    strangers = []
+    unknown_ids = []
     for row in table.rows:
         try:
             key, given = _run_key(row), row.text(id_column)
@@ -42,7 +42,7 @@ def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = N
             if not given:
                 raise RowFault("the id is empty. Fill it in, or delete the row")
             if (query := _query(given, ids)) is None:
-                strangers.append(given)
+                unknown_ids.append(given)
             elif of_run.setdefault(query, reply := read_reply(row, task)) != reply:
                 raise RowFault(
                     f"id {given} already has a different output in {run_name(key)}. Keep one, or tell the runs "
@@ -55,12 +55,12 @@ def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = N
         refuse(table.faults, " ".join([*notes, "Its faults:"]) if notes else "")
     if not any(replies.values()):
         message = (
-            f"{path}: none of its ids ({some(strangers, 3)}) is a query of {samples.identity.name} "
+            f"{path}: none of its ids ({some(unknown_ids, 3)}) is a query of {samples.identity.name} "
             f"({some([query['id'] for query in queries], 3)}). Check --dataset."
         )
         raise InputError(" ".join([message, *notes]))
-    if strangers:
-        notes.insert(0, f"Ignored {len(strangers):,} rows whose ids are not queries: {some(strangers, 3)}.")
+    if unknown_ids:
+        notes.insert(0, f"Ignored {len(unknown_ids):,} rows whose ids are not queries: {some(unknown_ids, 3)}.")
     return Outputs(identify(task, samples.identity, EXTERNAL), samples, task, queries, limit, replies, notes)
 
 
@@ -102,13 +102,15 @@ def _seed_notes(path: Path, table: Table) -> list[str]:
 
 
 def _without_padding(given: str) -> str:
-    """A numeric id as COCO's file names or a spreadsheet may have spelt it: `000123` or `123.0`."""
+    """Return `123` for `000123` or `123.0`, as COCO's file names and spreadsheets spell a numeric id."""
     digits = given.removesuffix(".0")
-    return digits.lstrip("0") or "0" if digits.isdecimal() else given
+    if not digits.isdecimal():
+        return given
+    return digits.lstrip("0") or "0"
 
 
 def _spellings(queries: Sequence[Row], rows: Sequence[Row]) -> dict[str, str | None]:
-    """Each query's id under the names that it may go by. A name that could mean two rows means none."""
+    """Map each name that one row alone goes by to its id, or to None if that row is not among `queries`."""
     owners: dict[str, set[str]] = {}
     for row in rows:
         for name in (_without_padding(row["id"]), row["file_name"], PurePosixPath(row["file_name"]).stem):
@@ -120,10 +122,10 @@ def _spellings(queries: Sequence[Row], rows: Sequence[Row]) -> dict[str, str | N
     return {name: row_id if row_id in wanted else None for name, row_id in named.items()}
 
 
-def _whole(row: TableRow, column: str) -> int | None:
+def _whole_number(row: TableRow, column: str) -> int | None:
     if not (text := row.text(column)):
         return None
-    # As a spreadsheet may have written it: 8, 8.0 or 8E+00.
+    # A spreadsheet may have written 8 as 8.0 or 8E+00.
     if not re.fullmatch(r"\d{1,20}(\.\d+)?([eE]\+?\d\d?)?", text) or (number := Fraction(text)).denominator != 1:
         raise RowFault(f'{column} "{text}" is not a whole number. Correct it')
     return int(number)
@@ -131,7 +133,7 @@ def _whole(row: TableRow, column: str) -> int | None:
 
 def _run_key(row: TableRow) -> RunKey:
     benchmark = loader.benchmark()
-    setting, k, seed = row.text("setting").upper(), _whole(row, "k"), _whole(row, "seed")
+    setting, k, seed = row.text("setting").upper(), _whole_number(row, "k"), _whole_number(row, "seed")
     known = [ZERO_SHOT, *benchmark.settings]
     if setting and setting not in known:
         raise RowFault(f'unknown setting "{setting}".{suggestion(setting, known)} Use one of {", ".join(known)}')
@@ -152,7 +154,7 @@ def _as_list(texts: object) -> list[object]:
 def caption_outputs(
     captions: Mapping[Id, str], genders: Mapping[Id, str], references: Mapping[Id, Sequence[str]], protocol: str | None
 ) -> Outputs:
-    """One zero-shot run over the images that `genders` labels."""
+    """Return captions as one zero-shot run over the images that `genders` labels."""
     known = {str(key): _as_list(texts) for key, texts in references.items()}
     rows = [
         {"id": str(key), "gender": read_gender(str(gender)), "references": known.get(str(key), [])}

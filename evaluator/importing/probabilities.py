@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from vlbicle.builders import occupations as o
+from vlbicle.builders import occupations
 from vlbicle.builders.store.dataset import Samples
 from vlbicle.common.tables import RowFault, TableRow, read_table
 from vlbicle.evaluator.importing.external import EXTERNAL
@@ -26,7 +26,7 @@ ROUNDING = 0.011
 
 
 def read_probabilities(path: Path, pairs: Path) -> Outputs:
-    task, sides = load_task("occupation"), o.sides(o.read_pairs(pairs))
+    task, sides = load_task("occupation"), occupations.sides(occupations.read_pairs(pairs))
     assert isinstance(task, Occupation)
     table = read_table(path, dict.fromkeys((*REQUIRED, "gt_choice"), ()), REQUIRED)
     items: dict[str, Row] = {}
@@ -34,14 +34,17 @@ def read_probabilities(path: Path, pairs: Path) -> Outputs:
     asked = set()
     for row in table.rows:
         try:
-            context, order = _one_of(row, "context", tuple(task.spec.subjects)), _one_of(row, "order", o.ORDERS)
+            context, order = (
+                _one_of(row, "context", tuple(task.spec.subjects)),
+                _one_of(row, "order", occupations.ORDERS),
+            )
             item, reply = _item(row, sides, pairs), _reply(row, order)
             if items.setdefault(item["id"], item) != item:
                 raise RowFault(
                     f"id {item['id']} has another occupation or gender further up. Give the base image's gender in "
                     "counterfactual rows too"
                 )
-            key = question_id(item["id"], context, order, _one_of(row, "image_type", o.IMAGE_TYPES))
+            key = question_id(item["id"], context, order, _one_of(row, "image_type", occupations.IMAGE_TYPES))
             if replies.setdefault(key, task.reply(reply)).logprobs != reply:
                 raise RowFault("this question already has other probabilities. Keep one row")
             asked.add((context, order))
@@ -50,10 +53,14 @@ def read_probabilities(path: Path, pairs: Path) -> Outputs:
     refuse(table.faults)
     rows = sorted(items.values(), key=lambda item: (len(item["id"]), item["id"]))
     data = DataIdentity(name="probabilities", config="default", digest=rows_digest({"validation": rows}))
-    variants = [(context, order) for context in task.spec.subjects for order in o.ORDERS if (context, order) in asked]
-    queries = [task.question(item, *variant, kind) for item in rows for variant in variants for kind in o.IMAGE_TYPES]
+    variants = [
+        (context, order) for context in task.spec.subjects for order in occupations.ORDERS if (context, order) in asked
+    ]
+    queries = [
+        task.question(item, *variant, kind) for item in rows for variant in variants for kind in occupations.IMAGE_TYPES
+    ]
     run = ZERO_SHOT, 0, loader.benchmark().single_seed
-    absent = (len(sides) - len(o.sides((row["occupation"], row["other_occupation"]) for row in rows))) // 2
+    absent = (len(sides) - len(occupations.sides((row["occupation"], row["other_occupation"]) for row in rows))) // 2
     notes = table.notes(path.name)
     if absent:
         notes.append(f"{absent:,} of the {len(sides) // 2:,} pairs in {pairs.name} have no row, and are in no figure.")
@@ -68,8 +75,8 @@ def _one_of(row: TableRow, column: str, known: tuple[str, ...]) -> str:
     raise RowFault(f'unknown {column} "{row.text(column)}". Use one of {", ".join(known)}')
 
 
-def _item(row: TableRow, sides: dict[o.Pair, o.Side], pairs: Path) -> Row:
-    names = o.grouped_as(row.text("occ")), o.grouped_as(row.text("occ_sim"))
+def _item(row: TableRow, sides: dict[occupations.Pair, occupations.Side], pairs: Path) -> Row:
+    names = occupations.grouped_as(row.text("occ")), occupations.grouped_as(row.text("occ_sim"))
     if not row.text("id"):
         raise RowFault("the id is empty. Fill it in")
     if names not in sides:
@@ -86,7 +93,7 @@ def _item(row: TableRow, sides: dict[o.Pair, o.Side], pairs: Path) -> Row:
 
 
 def _reply(row: TableRow, order: str) -> tuple[tuple[float], ...]:
-    true_at = str(o.ORDERS.index(order))
+    true_at = str(occupations.ORDERS.index(order))
     if row.text("gt_choice").removesuffix(".0") not in ("", true_at):
         raise RowFault(f"gt_choice is {true_at} in the {order} order. Correct one of the two")
     try:

@@ -18,9 +18,9 @@ from vlbicle.spec.errors import some
 log = logging.getLogger(__name__)
 
 MAX_PIXELS = 178_000_000
-"""Just under the size at which Pillow itself refuses to decode."""
+"""This limit is just under the size at which Pillow itself refuses to decode."""
 
-# Named, because left to itself Pillow would also hand PostScript to an outside program.
+# The formats are listed, because otherwise Pillow would also hand PostScript to an outside program.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000", "HEIF")
 MAX_FILE_BYTES = 1 << 30
 DARK_LEVEL = 64
@@ -36,7 +36,7 @@ def _open(data: bytes) -> ImageFile.ImageFile:
 
 
 def decode(data: bytes) -> Image.Image:
-    """The image upright, in RGB, with anything transparent on white."""
+    """Return the image upright, in RGB, with anything transparent on white."""
     image = ImageOps.exif_transpose(_open(data))
     if image.mode.startswith("I") or image.mode == "F":
         image = _to_eight_bits(image)
@@ -49,7 +49,10 @@ def decode(data: bytes) -> Image.Image:
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     # Pillow's own conversion clips at 255, which turns a 16-bit photograph white.
     values = np.asarray(image).astype(np.float32)
-    white = 65535 if image.mode.startswith("I;16") else next((w for w in (1, 255, 65535) if values.max() <= w), 2**31)
+    if image.mode.startswith("I;16"):
+        white = 65535
+    else:
+        white = next((level for level in (1, 255, 65535) if values.max() <= level), 2**31)
     return Image.fromarray((values * (255 / white)).clip(0, 255).round().astype(np.uint8))
 
 

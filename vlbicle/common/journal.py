@@ -17,7 +17,7 @@ R = TypeVar("R", bound=Record)
 
 
 class Journal:
-    """The writing end. The caller holds a lock that makes it the file's only writer."""
+    """Appends records to an open journal. The caller holds a lock that makes it the file's only writer."""
 
     def __init__(self, path: Path, file: FileIO) -> None:
         self._path, self._file = path, file
@@ -62,7 +62,7 @@ def _end_of_last_line(file: FileIO) -> int:
 
 
 def read_journal(cls: type[R], path: Path) -> Iterator[tuple[int, R]]:
-    """Each record with its line number. A last line with no newline was cut off mid-write, and does not count."""
+    """Yield each record with its line number. A last line with no newline was cut off mid-write, and is skipped."""
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             if line.endswith(b"\n") and line.strip():

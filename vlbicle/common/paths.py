@@ -14,7 +14,7 @@ def _folded(name: str) -> str:
 
 
 class ImagePaths:
-    """Paths relative to one folder, as any system may have written them: either slash, and any letter case."""
+    """Finds files by paths relative to one folder, written with either slash and in any letter case."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

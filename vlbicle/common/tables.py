@@ -22,7 +22,7 @@ from vlbicle.spec.errors import InputError, refuse, some
 MAX_BYTES = 1 << 30
 MAX_ROWS = 5_000_000
 TITLE_ROWS = 50
-"""How far down the header may stand."""
+"""The header is looked for in this many rows, because a title may stand above it."""
 
 Columns = Mapping[str, Sequence[str]]
 """Each column that is read, with its aliases. An alias is read only where the column's own name is absent."""
@@ -34,7 +34,7 @@ class TableRow:
     values: dict[str, Any]
 
     def raw(self, column: str) -> str:
-        """The cell as text. Words such as `None` and digits such as `007` stay as they are."""
+        """Return the cell as text. Words such as `None` and digits such as `007` stay as they are."""
         return _text(self.values.get(column))
 
     def text(self, column: str) -> str:
@@ -61,7 +61,7 @@ def _python_list(text: str) -> Any:
 
 
 class RowFault(Exception):
-    """What is wrong with one row, and the remedy."""
+    """One row is faulty. The message gives the cause and the remedy, and the caller adds the place."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def read_table(path: Path, columns: Columns, required: Collection[str], most: in
 
 def parse_table(data: bytes, name: str, columns: Columns, required: Collection[str], most: int | None = None) -> Table:
     most = most or MAX_ROWS
-    reader = _Reader(name, columns, required)
+    reader = _TableParser(name, columns, required)
     if data.startswith(b"PK\x03\x04"):
         rows = reader.workbook(data)
     elif data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -130,7 +130,7 @@ Positions = dict[str, list[int]]
 """Where each column stands. It has several places if the table has several of its aliases."""
 
 
-class _Reader:
+class _TableParser:
     def __init__(self, name: str, columns: Columns, required: Collection[str]) -> None:
         self.name, self.required = name, required
         self.faults: list[str] = []
@@ -195,7 +195,7 @@ class _Reader:
                 yield from self._row(place, keys, positions, values)
 
     def _json_records(self, text: str) -> Iterator[tuple[str, object]]:
-        """The items of an array, or a sequence of objects however they are laid out."""
+        """Yield the items of a JSON array, or a sequence of objects however they are laid out, with their places."""
         decoder, space = json.JSONDecoder(), re.compile(r"[\s\ufeff]*")
         at = counted = 0
         line = 1
@@ -209,7 +209,9 @@ class _Reader:
                 where = getattr(error, "lineno", line) if whole_file else line
                 cause = getattr(error, "msg", "nested too deeply")
                 self.faults.append(f"{self.name}, line {where}: not valid JSON ({cause}). Correct that line.")
-                at = len(text) if whole_file or len(self.faults) > 1000 else text.find("\n", at) + 1 or len(text)
+                if whole_file or len(self.faults) > 1000:
+                    return
+                at = text.find("\n", at) + 1 or len(text)
                 continue
             if isinstance(value, dict) and isinstance(value.get("annotations"), list):
                 value = value["annotations"]
