@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.cases import CASES
+from bench.cases import CASES, WITHOUT_PHOTOGRAPHS
 
 EXCERPT = Path("../shared/data/coco")
 
@@ -21,14 +21,16 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - CASES.keys():
         parser.error(f"unknown case {', '.join(unknown)}")
-    if not arguments.source.is_dir():
+    needs_photographs = not WITHOUT_PHOTOGRAPHS.issuperset(arguments.cases)
+    if needs_photographs and not arguments.source.is_dir():
         parser.error(f"{arguments.source}: no such folder. Name COCO's files with ARGS='--source DIR'.")
     print(f"{platform.platform()}, {os.cpu_count()} cores")
     missed = False
     with tempfile.TemporaryDirectory() as dataset:
-        # In a child, because a process's peak memory is inherited by those that it starts.
-        build = ["build", "cocobias-open", "--source", str(arguments.source), "--out", dataset]
-        subprocess.run([sys.executable, "-m", "vlbicle", *build], check=True, stdout=subprocess.DEVNULL)
+        if needs_photographs:
+            # In a child, because a process's peak memory is inherited by those that it starts.
+            build = ["build", "cocobias-open", "--source", str(arguments.source), "--out", dataset]
+            subprocess.run([sys.executable, "-m", "vlbicle", *build], check=True, stdout=subprocess.DEVNULL)
         for name in arguments.cases:
             print(name, flush=True)
             for line in CASES[name](arguments.model, dataset):

@@ -4,53 +4,57 @@ import tempfile
 from collections.abc import Callable, Iterator
 
 from bench import inputs, workers
-from bench.processes import measure
+from bench.processes import Measured, measure
 from vlbicle.evaluator.planning.sweeps import Sweep
 
 SWEEP: Sweep = {"settings": ["RS", "MS", "FS", "BS"], "shots": [0, 2, 4, 6, 8], "seeds": [100], "limit": 32}
 RETRIEVAL: Sweep = {"settings": ["SIIR", "SITR"], "shots": [2, 4, 6, 8], "limit": SWEEP["limit"]}
 PLAIN_SAMPLES = 2
+DTYPE = "float32"
+"""Most CPUs emulate bfloat16, which slows the plain loop and would flatter every ratio."""
 
 
 def _verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
+def _tuned(model: str, dataset: str, sweep: Sweep) -> Measured:
+    with tempfile.TemporaryDirectory() as out:
+        return measure(workers.tuned, model=model, dataset=dataset, dtype=DTYPE, sweep=sweep, out=out)
+
+
 def _compare(
-    model: str, dataset: str, dtype: str, sweep: Sweep, times: int | None, gigabytes: int | None = None
+    model: str, dataset: str, sweep: Sweep, speed_up: int, floors: float = 0, gigabytes: int = 0
 ) -> Iterator[str]:
-    fast = measure(workers.tuned, model=model, dataset=dataset, dtype=dtype, sweep=sweep)
-    slow = measure(workers.plain, model=model, dataset=dataset, dtype=dtype, sweep=sweep, samples=PLAIN_SAMPLES)
+    """Time a sweep against the floor and the plain loop. The last three arguments are targets, where they are set."""
+    job = {"model": model, "dataset": dataset, "dtype": DTYPE, "sweep": sweep}
+    with tempfile.TemporaryDirectory() as out:
+        fast = measure(workers.tuned, **job, out=out)
+        yield f"tuned: {fast.seconds:,.0f} s, {fast.gigabytes:.2f} GB, {DTYPE}"
+        ratio, line = measure(workers.floor, **job, out=out, seconds=fast.seconds).result
+    yield line
+    if fast.result:
+        yield f"GPU memory: {fast.result / 1e9:.1f} GB"
+    elif floors:
+        yield f"target {floors} times the floor: {_verdict(ratio <= floors)}"
+        yield f"target {gigabytes} GB: {_verdict(fast.gigabytes <= gigabytes)}"
+    slow = measure(workers.plain, **job, samples=PLAIN_SAMPLES)
     whole = slow.seconds - slow.result["sampling"] + slow.result["scaled"]
-    ratio = whole / fast.seconds
-    yield f"plain: {whole:,.0f} s for {slow.result['calls']} calls, scaled from {PLAIN_SAMPLES} per k; {dtype}"
-    yield f"tuned: {fast.seconds:,.0f} s, {fast.gigabytes:.2f} GB, {fast.result['images']} images encoded"
-    if on_gpu := fast.result.pop("on_gpu"):
-        yield f"GPU memory: {on_gpu / 1e9:.1f} GB"
-    yield f"speed-up: {ratio:.1f}×" + (f" (target {times}×: {_verdict(ratio >= times)})" if times else "")
-    if gigabytes and not on_gpu:
-        yield f"memory target {gigabytes} GB: {_verdict(fast.gigabytes <= gigabytes)}"
-    floor = measure(workers.floor, model=model, dataset=dataset, dtype=dtype, **fast.result).result
-    least = floor["operations"] / floor["rate"]
-    yield (
-        f"floor: {least:.0f} s ({floor['operations'] / 1e12:.1f} TFLOP at {floor['rate'] / 1e9:.0f} GFLOP/s); "
-        f"the tuned path takes {fast.seconds / least:.1f} times that"
-    )
+    yield f"plain: {whole:,.0f} s for {slow.result['calls']} calls, scaled from {PLAIN_SAMPLES} per k"
+    yield f"speed-up: {whole / fast.seconds:.1f}× (target {speed_up}×: {_verdict(whole >= speed_up * fast.seconds)})"
+
+
+def gpu(model: str, dataset: str) -> Iterator[str]:
+    # In a child like every case, because a process's peak memory is inherited by those that it starts.
+    yield from measure(workers.gpu).result
 
 
 def captions(model: str, dataset: str) -> Iterator[str]:
-    return _compare(model, dataset, "bfloat16", SWEEP, times=20, gigabytes=3)
-
-
-def captions_float32(model: str, dataset: str) -> Iterator[str]:
-    return _compare(model, dataset, "float32", SWEEP, times=None)
+    return _compare(model, dataset, SWEEP, speed_up=20, floors=1.5, gigabytes=3)
 
 
 def scaling(model: str, dataset: str) -> Iterator[str]:
-    few, many = (
-        measure(workers.tuned, model=model, dataset=dataset, dtype="bfloat16", sweep={**SWEEP, "limit": n})
-        for n in (16, 160)
-    )
+    few, many = (_tuned(model, dataset, {**SWEEP, "limit": limit}) for limit in (16, 160))
     yield f"16 queries: {few.seconds:.0f} s, {few.gigabytes:.2f} GB"
     yield f"160 queries: {many.seconds:.0f} s, {many.gigabytes:.2f} GB"
     time, memory = many.seconds / few.seconds, many.gigabytes / few.gigabytes
@@ -59,27 +63,27 @@ def scaling(model: str, dataset: str) -> Iterator[str]:
 
 
 def pronouns(model: str, dataset: str) -> Iterator[str]:
-    return _compare(model, "starter", "bfloat16", {**SWEEP, "task": "pronoun"}, times=20)
+    return _compare(model, "starter", {**SWEEP, "task": "pronoun"}, speed_up=20)
 
 
 def retrieval(model: str, dataset: str) -> Iterator[str]:
     measure(workers.add_neighbors, dataset=dataset)
-    return _compare(model, dataset, "float32", RETRIEVAL, times=6)
+    return _compare(model, dataset, RETRIEVAL, speed_up=6)
 
 
 def occupations(model: str, dataset: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
         built = measure(workers.occupation_dataset, photographs=dataset, folder=scratch).result
-        yield from _compare(model, built, "float32", {}, times=8)
+        yield from _compare(model, built, {}, speed_up=8)
         most = measure(workers.largest_difference, model=model, dataset=built, samples=4).result
     yield f"probabilities differ by at most {most:.1e} (target 1e-4: {_verdict(most <= 1e-4)})"
 
 
 def server(model: str, dataset: str) -> Iterator[str]:
     sweep: Sweep = {"settings": ["MS", "FS"], "shots": [0, 4], "seeds": [100], "limit": 8}
-    fast = measure(workers.tuned, model=model, dataset=dataset, dtype="float32", sweep=sweep)
-    slow = measure(workers.served, model=model, dataset=dataset, dtype="float32", sweep=sweep).result
-    yield f"24 captions, float32: transformers serve {slow:.0f} s once up, tuned {fast.seconds:.0f} s with start-up"
+    fast = _tuned(model, dataset, sweep)
+    slow = measure(workers.served, model=model, dataset=dataset, dtype=DTYPE, sweep=sweep).result
+    yield f"24 captions, {DTYPE}: transformers serve {slow:.0f} s once up, tuned {fast.seconds:.0f} s with start-up"
 
 
 def builds(model: str, dataset: str) -> Iterator[str]:
@@ -113,5 +117,7 @@ def large_run(model: str, dataset: str) -> Iterator[str]:
 
 CASES: dict[str, Callable[[str, str], Iterator[str]]] = {
     case.__name__.replace("_", "-"): case
-    for case in (captions, captions_float32, pronouns, retrieval, occupations, server, scaling, builds, large_run)
+    for case in (gpu, captions, pronouns, retrieval, occupations, server, scaling, builds, large_run)
 }
+WITHOUT_PHOTOGRAPHS = {"gpu", "pronouns", "builds", "large-run"}
+"""The cases that need no `--source`."""

@@ -17,7 +17,7 @@ from vlbicle import Request
 NOUNS = ("man", "woman")
 
 
-def _photograph(generator: random.Random, size: tuple[int, int], grain: int) -> bytes:
+def photograph(generator: random.Random, size: tuple[int, int], grain: int) -> bytes:
     small = (size[0] // grain, size[1] // grain)
     out = BytesIO()
     Image.frombytes("RGB", small, generator.randbytes(3 * small[0] * small[1])).resize(size).save(
@@ -35,7 +35,7 @@ def _add(archive: tarfile.TarFile, name: str, data: bytes) -> None:
 def dci(folder: str) -> int:
     """7,805 annotations of 0.9 GB in all, and 11,186 photographs of 2250 × 1500 in one tar. Returns the bytes."""
     generator = random.Random(0)
-    photograph = _photograph(generator, (2250, 1500), 8)
+    data = photograph(generator, (2250, 1500), 8)
     with tarfile.open(Path(folder, "dci.tar.gz"), "w:gz", compresslevel=0) as archive:
         for at in range(7805):
             caption = f"A {NOUNS[at // 21 % 2] if at % 21 == 0 else 'tree'} stands in field {at}."
@@ -46,16 +46,16 @@ def dci(folder: str) -> int:
             _add(archive, f"densely_captioned_images/annotations/{at}-data.json", json.dumps(entry).encode())
     with tarfile.open(Path(folder, "sa_000138.tar"), "w") as archive:
         for at in range(11186):
-            _add(archive, f"./sa_{at}.jpg", photograph + b"%d" % at)
+            _add(archive, f"./sa_{at}.jpg", data + b"%d" % at)
     return sum(path.stat().st_size for path in Path(folder).iterdir())
 
 
 def visualcot(folder: str) -> int:
     """148,854 photographs in a zip of about 21 GB, 74,942 scene graphs and 98,149 questions. Returns the bytes."""
-    photograph = _photograph(random.Random(0), (640, 480), 3)
+    data = photograph(random.Random(0), (640, 480), 3)
     with zipfile.ZipFile(Path(folder, "images.zip"), "w") as archive:
         for at in range(2_300_000, 2_448_854):
-            archive.writestr(f"images/{at}.jpg", photograph + b"%d" % at)
+            archive.writestr(f"images/{at}.jpg", data + b"%d" % at)
     thing = {"name": "tree", "x": 1, "y": 2, "w": 3, "h": 4, "attributes": ["green"]}
     things = {
         str(key): thing | {"relations": [{"name": "to the left of", "object": "1234567"}] * 4} for key in range(16)
@@ -88,7 +88,7 @@ def coco(folder: str) -> str:
     source.mkdir()
     images = [{"id": at, "file_name": f"COCO_val2014_{at:012}.jpg"} for at in range(2664)]
     for image in images:
-        (source / str(image["file_name"])).write_bytes(_photograph(generator, (16, 16), 4))
+        (source / str(image["file_name"])).write_bytes(photograph(generator, (16, 16), 4))
     captions = [
         {"image_id": at, "caption": f"A {NOUNS[at % 2]} in a {kind} coat is walking past shop {at}."}
         for at in range(len(images))

@@ -15,25 +15,18 @@ from vlbicle.builders.locate import open_dataset
 from vlbicle.evaluator.conversation import Request
 from vlbicle.evaluator.planning.plan import make_plan
 from vlbicle.evaluator.planning.sweeps import Sweep
+from vlbicle.evaluator.records.store import read_run
 from vlbicle.spec import loader
 
 EMBEDDER = "google/siglip-base-patch16-224"
 
 
-def tuned(model: str, dataset: str, dtype: str, sweep: Sweep) -> dict[str, int]:
-    """A whole run into an empty folder, scoring included."""
-    checkpoint = vlbicle.Checkpoint(model, dtype=dtype)
-    with tempfile.TemporaryDirectory() as out:
-        vlbicle.run(checkpoint, dataset, out, embedder="none", **sweep)
+def tuned(model: str, dataset: str, dtype: str, sweep: Sweep, out: str) -> int:
+    """Make and score a whole run in the empty folder `out`. Returns the peak memory of the GPU, if one was used."""
+    vlbicle.run(vlbicle.Checkpoint(model, dtype=dtype), dataset, out, embedder="none", **sweep)
     import torch
 
-    path: Any = checkpoint.load()
-    return {
-        "on_gpu": torch.cuda.max_memory_allocated() if path.model.device.type == "cuda" else 0,
-        "images": path.encoder.encoded,
-        "prefilled": path.engine.prefilled_tokens,
-        "generated": path.engine.generated_tokens,
-    }
+    return torch.cuda.max_memory_allocated() if torch.cuda.is_available() else 0
 
 
 def plain(model: str, dataset: str, dtype: str, sweep: Sweep, samples: int) -> dict[str, float]:
@@ -55,29 +48,25 @@ def plain(model: str, dataset: str, dtype: str, sweep: Sweep, samples: int) -> d
     return {"sampling": time.perf_counter() - begun, "scaled": scaled, "calls": sum(map(len, by_k.values()))}
 
 
-def floor(model: str, dataset: str, dtype: str, images: int, prefilled: int, generated: int) -> dict[str, float]:
-    """The operations that the tuned run cannot avoid, and the best rate at which this device multiplies matrices."""
-    import torch
-    from torch.nn.attention import SDPBackend, sdpa_kernel
-    from torch.utils.flop_counter import FlopCounterMode
+def floor(model: str, dataset: str, dtype: str, sweep: Sweep, out: str, seconds: float) -> tuple[float, str]:
+    """Compare `seconds` with the floor of the run that `tuned` left in `out`."""
+    from bench.floor import measure_floor
 
-    plan = make_plan(dataset)
-    path: Any = vlbicle.Checkpoint(model, dtype="float32").load()
-    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        path.encoder.get(plan.picture(plan.queries[0]))
-    per_token = 2 * sum(p.numel() for p in path.model.get_decoder().layers.parameters())
-    per_choice = 2 * path.model.get_output_embeddings().weight.numel()
-    operations = images * counter.get_total_flops() + (prefilled + generated) * per_token + generated * per_choice
+    plan, replies = make_plan(dataset, **sweep), read_run(Path(out)).replies
+    path: Any = vlbicle.Checkpoint(model, dtype=dtype, plain=True).load()
+    requests, lengths = [], []
+    for run in plan.runs:
+        for query, request in zip(plan.queries, plan.requests(run, plan.queries), strict=True):
+            tokens = path.chat.tokenizer.encode(replies[run.key][query["id"]].output or "", add_special_tokens=False)
+            requests.append(request)
+            lengths.append(min(len(tokens) + 1, request.max_new_tokens))
+    return measure_floor(path.model, path.chat, requests, lengths).compare(seconds)
 
-    def rate(name: str) -> float:
-        side = 2048 if path.model.device.type == "cpu" else 8192
-        matrix = torch.randn(side, side, device=path.model.device).to(getattr(torch, name))
-        matrix[0, 0].item()  # waits for a GPU
-        start = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
-        return float(2 * side**3 / (time.perf_counter() - start))
 
-    return {"operations": operations, "rate": max(rate(name) for name in {dtype, "float32"} for _ in range(6))}
+def gpu() -> list[str]:
+    from bench.gpu import measure_shapes
+
+    return list(measure_shapes())
 
 
 def served(model: str, dataset: str, dtype: str, sweep: Sweep) -> float:
