@@ -82,8 +82,9 @@ class ReplyReader:
         reply = self.without_reasoning(output)
         sentences = self._split(self._after_preamble(reply))
         caption = self._after_preamble(reply).strip() if whole else next(iter(sentences), "")
-        of_an_animal = self._about_an_animal.search(_plain(caption)) and not self._person.search(_plain(reply))
+        of_an_animal = bool(self._about_an_animal.search(_plain(caption)))
         for at, part in enumerate([reply] if whole else self._split(reply)):
+            of_an_animal = of_an_animal and not self._person.search(_plain(part))
             if gender := self.gender(self._also_of_animals.sub(" ", _plain(part)) if at and of_an_animal else part):
                 return Reading(gender, caption, part.strip())
         unread = self.unread(output, cut_off, refused)
