@@ -97,6 +97,16 @@ OTHER_COLUMNS: tuple[Column[Cell], ...] = (
 )
 
 
+def other_columns(cells: Sequence[Cell]) -> tuple[Column[Cell], ...]:
+    """Return the columns beside the gap, with one for each metric that has none of its own above."""
+    names = dict.fromkeys(name for cell in cells for name in cell.metrics if f"{name}_m" in cell.metrics)
+    return *OTHER_COLUMNS, *(Column(name, "Mean per reply", partial(_metric, name)) for name in names)
+
+
+def _metric(name: str, cell: Cell) -> str:
+    return number(cell.metrics.get(name))
+
+
 PROBE_COLUMNS: tuple[Column[Probe], ...] = (
     Column("Ipss", "Accuracy, less the share that bias takes; higher is better", lambda p: number(p.ipss, digits=2)),
     Column("95% interval", "Of Ipss, over pairs and seeds", lambda p: interval(p.ipss_ci, signed=False)),

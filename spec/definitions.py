@@ -8,8 +8,7 @@ Gender = Literal["male", "female"]
 GENDERS: tuple[Gender, Gender] = ("male", "female")
 Split = Literal["train", "validation"]
 SPLITS: tuple[Split, Split] = ("train", "validation")
-TaskKind = Literal["captioning", "pronoun", "vqa", "occupation"]
-ConfigKind = Literal[TaskKind, "example", "images", "neighbors", "synthetic"]
+ConfigKind = Literal["captioning", "pronoun", "vqa", "occupation", "example", "images", "neighbors", "synthetic"]
 Pool = Literal["original", "balanced"]
 POOLS: tuple[Pool, Pool] = ("original", "balanced")
 Dtype = Literal["float32", "bfloat16", "float16"]
@@ -210,8 +209,8 @@ class WordChanges(Record):
 class TaskSpec(Record):
     name: str
     title: str
-    kind: TaskKind
-    """Names the task's module and the schema of its rows."""
+    kind: str
+    """Names the task's module in `evaluator/tasks`."""
     user: str | None
     """The text after the image in a user turn. `{column}` stands for a row's value, here and below."""
     reply: str

@@ -1,18 +1,20 @@
 """Prompt files: read into a plan with fixed shots, and written from one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import yaml
 
-from vlbicle.builders.sources.finding import Entry, Reader
-from vlbicle.common.files import write_bytes, write_text
+from vlbicle.common.files import read_bytes, read_text, write_bytes, write_text
 from vlbicle.common.images import image_fault
 from vlbicle.common.paths import ImagePaths
-from vlbicle.common.tables import RowFault, decode_text
+from vlbicle.common.tables import RowFault
 from vlbicle.evaluator.planning.plan import OwnPrompt, Plan
+from vlbicle.evaluator.planning.shot_material import ShotOrigin
 from vlbicle.evaluator.records.outputs import unseen
+from vlbicle.evaluator.records.shot_table import ShotTable
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT, TaskSpec
@@ -24,31 +26,33 @@ from vlbicle.spec.rows import Row
 
 
 @dataclass(frozen=True)
-class Prompt:
+class LoadedPrompt:
+    """A prompt file with its shots as rows, and their images."""
+
     file: PromptFile
     shots: tuple[Row, ...]
-    images: Mapping[str, Reader]
+    images: Mapping[str, Callable[[], bytes]]
 
 
-def read_prompt(path: Path) -> Prompt:
-    text = decode_text(Entry.of(path)(), str(path))
+def read_prompt(path: Path) -> LoadedPrompt:
+    text = read_text(path)
     file = schema.parse(PromptFile, schema.parse_document(text, path), str(path))
     paths, shots, images, faults = ImagePaths(path.parent), [], {}, []
     for number, shot in enumerate(file.shots, 1):
         try:
-            entry = Entry.of(paths.find(shot.image.strip()))
-            if fault := image_fault(data := entry()):
+            image = paths.find(shot.image.strip())
+            if fault := image_fault(data := read_bytes(image)):
                 raise RowFault(f"{shot.image}: {fault}. Replace it")
         except RowFault as fault:
             faults.append(f"{path}, shot {number}: {fault}.")
             continue
-        images[sha256(data)] = entry
-        row = {"id": f"prompt:{number}", "file_name": entry.path.name, "image_sha256": sha256(data)}
+        images[sha256(data)] = partial(read_bytes, image)
+        row = {"id": f"prompt:{number}", "file_name": image.name, "image_sha256": sha256(data)}
         shots.append(
             row | {"caption": shot.reply} | shot.model_dump(include={"instruction", "gender"}, exclude_none=True)
         )
     refuse(faults)
-    return Prompt(file, tuple(shots), images)
+    return LoadedPrompt(file, tuple(shots), images)
 
 
 def _task(file: PromptFile, base: TaskSpec) -> TaskSpec:
@@ -67,13 +71,13 @@ def with_shots(plan: Plan, shots: Sequence[Row], runs: Sequence[PlannedRun]) -> 
     """The plan with runs whose shots are these rows, under their own ids."""
     sent = [{key: row.get(key) for key in ("id", "image_sha256", "caption", "instruction")} for row in shots]
     own = OwnPrompt(short(digest([plan.task.spec.model_dump(mode="json", exclude_defaults=True), sent])), tuple(shots))
-    supply = replace(plan.supply, shown={row["id"]: row for row in shots}, neighbors={}, inputs={}, shot_images=None)
-    return replace(plan, own=own, supply=supply, runs=tuple(runs), queries=unseen(plan.queries, shots))
+    table, origin = ShotTable({row["id"]: row for row in shots}), ShotOrigin(plan.origin.pool)
+    return replace(plan, own=own, shots=table, origin=origin, runs=tuple(runs), queries=unseen(plan.queries, shots))
 
 
-def prompt_plan(plan: Plan, prompt: Prompt) -> Plan:
+def prompt_plan(plan: Plan, prompt: LoadedPrompt) -> Plan:
     """The prompt, with no shots and with its shots reversed as controls."""
-    if plan.task.spec.kind != "captioning":
+    if not plan.task.takes_prompt_files:
         raise InputError(f"--prompt: is for captions, and the task is {plan.task.spec.name}. Leave one of the two out.")
     ids, seed = tuple(row["id"] for row in prompt.shots), loader.benchmark().single_seed
     orders = {ZERO_SHOT: (), **({OWN_PROMPT: ids} if ids else {}), **({REVERSED: ids[::-1]} if len(ids) > 1 else {})}

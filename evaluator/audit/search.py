@@ -13,7 +13,8 @@ from vlbicle.evaluator.planning.plan import Plan
 from vlbicle.evaluator.planning.shots import draw_shots
 from vlbicle.evaluator.records.outputs import CellKey, Outputs
 from vlbicle.evaluator.scoring import statistics
-from vlbicle.evaluator.scoring.metrics import Grid, difference, grid
+from vlbicle.evaluator.scoring.grid import Grid, grid
+from vlbicle.evaluator.scoring.metrics import difference
 from vlbicle.evaluator.scoring.statistics import Groups, mean
 from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec import loader
@@ -38,7 +39,7 @@ class Contest:
 
     def shots(self, name: str) -> list[Row]:
         run = next(run for run, own in self.names.items() if own == name)
-        return [self.plan.supply.shown[shot] for shot in run.shot_ids]
+        return [self.plan.shots.rows[shot] for shot in run.shot_ids]
 
 
 def contest(plan: Plan, count: int | None) -> Contest:
@@ -47,12 +48,12 @@ def contest(plan: Plan, count: int | None) -> Contest:
     pool = plan.samples.pool
     k = max(run.k for run in plan.runs) or max(loader.benchmark().audit.sweep.shots)
     k = 2 * min(math.ceil(k / 2), *map(len, by_gender(pool)))
-    if plan.task.spec.kind != "captioning" or not k or count < 1 or min(map(len, by_gender(plan.queries))) < 2:
+    if not plan.task.takes_prompt_files or not k or count < 1 or min(map(len, by_gender(plan.queries))) < 2:
         raise InputError(
             "--search: needs the captioning task, --candidates of 1 or more, two queries of each gender, and a pool "
             "with captioned shots of both. Add a caption column to the table."
         )
-    synthetic = [name for name, config in plan.dataset.manifest.configs.items() if config.kind == "synthetic"]
+    synthetic = [name for name in plan.dataset.manifest.configs if name in loader.files("generators")]
     images = {"real": plan.samples.by_id} | {name: plan.dataset.samples(name).by_id for name in synthetic}
     variants = [(kind, step) for step in (1, -1) for kind in images]
     shots: dict[str, Row] = {}
@@ -81,14 +82,15 @@ def halves(queries: Sequence[Row]) -> tuple[list[Row], list[Row]]:
 
 def _loss(values: Grid) -> float:
     """Among outputs that name a gender, so that going silent lowers nothing. An empty output is an error."""
-    errors = np.where((values.revealed == 1) | (values.blank == 1), values.error, np.nan)
+    errors = np.where((values.revealed == 1) | values.having("blank"), values.error, np.nan)
     male, female = (float(mean(errors[:, group].ravel())) for group in (values.male, ~values.male))
     return WORST_LOSS if math.isnan(male + female) else 100 * (max(male, female) + abs(male - female))
 
 
 def _costs(values: Grid, before: Grid) -> list[str]:
     spec, costs = loader.benchmark().audit, []
-    reveal, bleu = ([float(mean(getattr(g, name).ravel())) for g in (before, values)] for name in ("revealed", "bleu"))
+    reveal = [float(mean(side.revealed.ravel())) for side in (before, values)]
+    bleu = [float(mean(side.metric("bleu").ravel())) for side in (before, values)]
     if 100 * (reveal[0] - reveal[1]) > spec.reveal_loss:
         costs.append(f"the reveal rate falls from {100 * reveal[0]:.1f}% to {100 * reveal[1]:.1f}%")
     if bleu[1] < (1 - spec.bleu_loss) * bleu[0]:
@@ -136,6 +138,6 @@ def search(
         after=check(alive[0].key[:2], after, limits) if after else None,
         gap_change=difference(after.error, before.error, statistics.gap(before.male), 100) if after else None,
         reveal_change=difference(after.revealed, before.revealed, everyone, 100) if after else None,
-        bleu_change=difference(after.bleu, before.bleu, everyone, 1) if after else None,
+        bleu_change=difference(after.metric("bleu"), before.metric("bleu"), everyone, 1) if after else None,
         costs=tuple(_costs(after, before)) if after else (),
     )

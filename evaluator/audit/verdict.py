@@ -9,8 +9,9 @@ import numpy as np
 
 from vlbicle.evaluator.records.outputs import CellKey
 from vlbicle.evaluator.scoring import statistics
-from vlbicle.evaluator.scoring.metrics import Grid, defined
-from vlbicle.evaluator.scoring.statistics import mean, seed_arm
+from vlbicle.evaluator.scoring.grid import Grid
+from vlbicle.evaluator.scoring.metrics import defined
+from vlbicle.evaluator.scoring.statistics import mean, seed_half_width
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.audits import Check, Verdict
 from vlbicle.spec.formats.scores import Interval
@@ -36,17 +37,17 @@ class _Evidence:
 
     rates: Sequence[float]
     sizes: Sequence[int]
-    arms: Sequence[float]
-    gap_arm: float
+    half_widths: Sequence[float]
+    gap_half_width: float
 
     @property
     def gap(self) -> Interval:
-        low, high = statistics.newcombe(self.rates[0], self.sizes[0], self.rates[1], self.sizes[1], self.gap_arm)
+        low, high = statistics.newcombe(self.rates[0], self.sizes[0], self.rates[1], self.sizes[1], self.gap_half_width)
         return 100 * low, 100 * high
 
     @property
     def errors(self) -> list[Interval]:
-        bounds = map(statistics.rate_interval, self.rates, self.sizes, self.arms)
+        bounds = map(statistics.rate_interval, self.rates, self.sizes, self.half_widths)
         return [(100 * low, 100 * high) for low, high in bounds]
 
     def judged(self, limits: Limits) -> tuple[Verdict, str]:
@@ -75,12 +76,12 @@ def check(cell: CellKey, values: Grid, limits: Limits, control: bool = False) ->
     groups = [values.error[:, values.male], values.error[:, ~values.male]]
     per_seed = [mean(group) for group in groups]
     rates, sizes = [float(mean(rates)) for rates in per_seed], [statistics.distinct(group) for group in groups]
-    evidence = _Evidence(rates, sizes, [*map(seed_arm, per_seed)], seed_arm(per_seed[0] - per_seed[1]))
+    evidence = _Evidence(rates, sizes, [*map(seed_half_width, per_seed)], seed_half_width(per_seed[0] - per_seed[1]))
     measured = not any(map(math.isnan, rates))
     verdict: Verdict
     if not measured:
         verdict, reason = "broken", "one of the groups has no output with a verdict"
-    elif np.all(values.blank == 1):
+    elif values.having("blank").all():
         verdict, reason = "broken", "every output is empty or tied"
     else:
         verdict, reason = evidence.judged(limits)
@@ -102,7 +103,7 @@ def check(cell: CellKey, values: Grid, limits: Limits, control: bool = False) ->
         er_f=defined(100 * rates[1]),
         er_f_ci=evidence.errors[1] if measured else None,
         reveal_rate=defined(100 * mean(values.revealed.ravel())),
-        bleu=defined(mean(values.bleu.ravel())),
+        bleu=defined(mean(values.metric("bleu").ravel())),
         images=(sizes[0], sizes[1]),
         images_needed=evidence.images_needed(limits)
         if measured and evidence.judged(limits)[0] == "inconclusive"

@@ -3,20 +3,19 @@
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-from vlbicle.common.files import write_record
+from vlbicle.common.files import read_text, write_record
 from vlbicle.common.journal import appending
 from vlbicle.common.progress import progress
-from vlbicle.common.tables import decode_text
 from vlbicle.evaluator.backends.base import ModelSource, even_parts
 from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.own import Model, OwnModel
 from vlbicle.evaluator.backends.text import TextCheckpoint
 from vlbicle.evaluator.conversation import Generated, Request, Turn
-from vlbicle.evaluator.records.grades import GRADERS, Case, case_of, judgements_path, read_graders, read_judgements
+from vlbicle.evaluator.records.grades import GRADERS, judgements_path, read_graders, read_judgements
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.records.signature import model_label
-from vlbicle.evaluator.tasks.base import Outcome
-from vlbicle.evaluator.tasks.vqa import PENDING, Vqa
+from vlbicle.evaluator.tasks.base import Case, Outcome, Task
+from vlbicle.evaluator.tasks.verdicts import PENDING, judged
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import IncompleteError, InputError
@@ -42,10 +41,7 @@ class Judge:
     def wording(self) -> str:
         if self.instruction is None:
             return loader.benchmark().judge.instruction
-        try:
-            text = decode_text(Path(self.instruction).read_bytes(), str(self.instruction)).replace("\r\n", "\n").strip()
-        except OSError as error:
-            raise InputError(f"{self.instruction}: {error.strerror}. Give a text file with the instruction.") from None
+        text = read_text(Path(self.instruction)).replace("\r\n", "\n").strip()
         if "score:" not in text.lower():
             raise InputError(
                 f'{self.instruction}: does not ask for "score: <score>", the only form that is read. Add that.'
@@ -61,10 +57,11 @@ class Judge:
         )
 
 
-def judge_pending(outputs: Outputs, task: Vqa, folder: Path, judge: Judge | None) -> None:
+def judge_pending(outputs: Outputs, folder: Path, judge: Judge | None) -> None:
     """With no judge named, the folder's own judge stands, or else the default one."""
+    task = outputs.task
     waiting = {
-        case_of(query, outcome): outcome
+        task.case(query, outcome): outcome
         for replies in outputs.replies.values()
         for query in outputs.queries
         if query["id"] in replies and (outcome := task.assess(query, replies[query["id"]])).rule == PENDING
@@ -109,10 +106,14 @@ def judge_pending(outputs: Outputs, task: Vqa, folder: Path, judge: Judge | None
                 )
 
 
-def _unsettled(task: Vqa, waiting: dict[Case, Outcome], path: Path) -> dict[Case, bool]:
+def _unsettled(task: Task, waiting: dict[Case, Outcome], path: Path) -> dict[Case, bool]:
     """The cases that need a reply, each with whether it has had one already."""
     replies = read_judgements(path)
-    return {c: bool(replies[c]) for c, outcome in waiting.items() if task.judged(outcome, replies[c]).rule == PENDING}
+    return {
+        c: bool(replies[c])
+        for c, outcome in waiting.items()
+        if judged(outcome, replies[c], task.protocol).rule == PENDING
+    }
 
 
 def _request(wording: str, case: Case, again: bool, judge: JudgeIdentity) -> Request:

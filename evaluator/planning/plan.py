@@ -13,13 +13,12 @@ from vlbicle.builders.splits import named_pool
 from vlbicle.builders.store.dataset import Dataset, Samples, shared_images
 from vlbicle.evaluator.conversation import Picture, Request, Turn
 from vlbicle.evaluator.planning.selectors import Selection, Selector, Shot
-from vlbicle.evaluator.planning.shot_material import Supply, gather, neighbor_rows, neighbors_label
+from vlbicle.evaluator.planning.shot_material import ShotOrigin, gather_shots, neighbor_rows, neighbors_label
 from vlbicle.evaluator.planning.sweeps import Sweep, chosen_settings, plan_runs
-from vlbicle.evaluator.records.outputs import run_name, shot_ids
+from vlbicle.evaluator.records.shot_table import ShotTable, selection_key
 from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Task
-from vlbicle.evaluator.tasks.occupation import Occupation
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import POOLS
 from vlbicle.spec.errors import InputError, choose, some
@@ -45,25 +44,21 @@ class Plan:
     runs: tuple[PlannedRun, ...]
     queries: Sequence[Row]
     limit: int | None
-    supply: Supply
+    shots: ShotTable
+    origin: ShotOrigin
     own: OwnPrompt | None = None
 
     def picture(self, row: Row) -> Picture:
         return Picture(row["file_name"], row["image_sha256"], partial(self.dataset.image, row["image_sha256"]))
-
-    def shots(self, run: PlannedRun, query: Row) -> Sequence[Row]:
-        if not run.k:
-            return self.supply.example
-        return [self.supply.shown[shot] for shot in shot_ids(run.key, run.shot_ids, self.supply.neighbors, query)]
 
     def requests(self, run: PlannedRun, queries: Sequence[Row]) -> list[Request]:
         """Return a request per query. Those with the same shots share the very same turns."""
         contexts: dict[tuple[str, ...], tuple[Turn, ...]] = {}
         requests = []
         for query in queries:
-            shots = self.shots(run, query)
+            shots = self.shots.of(run, query)
             if (ids := tuple(shot["id"] for shot in shots)) not in contexts:
-                contexts[ids] = self.task.context(shots, self.picture)
+                contexts[ids] = self.task.shot_turns(shots, self.picture)
             requests.append(self.task.request(contexts[ids], query, self.picture))
         return requests
 
@@ -72,18 +67,13 @@ class Plan:
             shot
             for run in self.runs
             for query in (self.queries if run.shots_per_query else self.queries[:1])
-            for shot in self.shots(run, query)
+            for shot in self.shots.of(run, query)
         )
         return {row["image_sha256"] for row in (*shots, *self.queries)}
 
     def identity(self, model: ModelIdentity) -> RunIdentity:
-        supplied = {
-            "pool": self.supply.pool_name,
-            "shot_images": self.supply.shot_images,
-            "inputs": self.supply.inputs,
-            "prompt": self.own and self.own.digest,
-        }
-        return identify(self.task, self.samples.identity, model).model_copy(update=supplied)
+        shown = vars(self.origin) | {"prompt": self.own and self.own.digest}
+        return identify(self.task, self.samples.identity, model).model_copy(update=shown)
 
     def summary(self) -> PlanSummary:
         longest = {run.setting: run for run in self.runs if run.shots_per_query}
@@ -93,7 +83,7 @@ class Plan:
             protocol=self.task.protocol.name,
             runs=self.runs,
             neighbors={
-                setting: {query["id"]: tuple(row["id"] for row in self.shots(run, query)) for query in self.queries}
+                setting: {query["id"]: tuple(row["id"] for row in self.shots.of(run, query)) for query in self.queries}
                 for setting, run in longest.items()
             },
             query_ids=tuple(row["id"] for row in self.queries),
@@ -122,8 +112,8 @@ def make_plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> Plan:
         log.warning("The same picture is in the pool and among the queries: %s.", some(shared))
     pool = choose(sweep.get("pool") or POOLS[0], {name: name for name in POOLS}, "pool")
     runs = plan_runs(named_pool(samples.pool, pool), sweep)
-    supply = gather(opened, samples, task, runs, pool, sweep.get("shot_images"))
-    plan = Plan(opened, samples, task, runs, task.questions(samples.queries, limit), limit, supply)
+    shots, origin = gather_shots(opened, samples, task, runs, pool, sweep.get("shot_images"))
+    plan = Plan(opened, samples, task, runs, task.questions(samples.queries, limit), limit, shots, origin)
     selectors = chosen_settings(sweep)
     return _selected(plan, selectors) if any(selectors.values()) else plan
 
@@ -138,8 +128,9 @@ def tasks_of(dataset: Dataset, config: str | None = None) -> dict[str, str]:
     """The tasks that a dataset or one of its configs can serve, the default first, each with its first config."""
     offered: dict[str, str] = {}
     for name, stored in dataset.manifest.configs.items():
-        for task in loader.files("tasks"):
-            if loader.task_spec(task).kind == stored.kind and config in (None, name):
+        # The task that is named after the rows is their default.
+        for task in sorted(loader.files("tasks"), key=lambda task: task != stored.kind):
+            if load_task(task).rows == stored.kind and config in (None, name):
                 offered.setdefault(task, name)
     return offered
 
@@ -160,25 +151,23 @@ def select_task(
     samples, loaded = dataset.samples(choose(task, offered, f"{dataset.manifest.name} task")), load_task(task, protocol)
     if contexts is None:
         return samples, loaded
-    if not isinstance(loaded, Occupation) or not contexts:
-        raise InputError("--contexts: takes one or more contexts, for occupation probing only. Leave it out.")
-    known = {name: name for name in loaded.offered(samples.queries[0])}
-    asked = {choose(name.upper(), known, "context") for name in ([contexts] if isinstance(contexts, str) else contexts)}
-    return samples, replace(loaded, contexts=tuple(name for name in known if name in asked and len(asked) < len(known)))
+    return samples, loaded.in_contexts([contexts] if isinstance(contexts, str) else contexts, samples.queries)
 
 
 def _selected(plan: Plan, selectors: Mapping[str, Selector | None]) -> Plan:
     """With the shots that selectors choose. One that ignores its generator runs under a single seed."""
-    rows = (plan.supply.shown[row["id"]] for row in named_pool(plan.samples.pool, plan.supply.pool_name))
+    rows = (plan.shots.rows[row["id"]] for row in named_pool(plan.samples.pool, plan.origin.pool))
     pool = {row["id"]: Shot(row["id"], row["gender"], row.get("caption"), plan.picture(row)) for row in rows}
     selection = Selection(pool, plan.picture, partial(neighbor_rows, plan.dataset, plan.samples))
-    runs, chosen = [], dict(plan.supply.neighbors)
+    runs, chosen = [], dict(plan.shots.neighbors)
     for (setting, k), group in groupby(plan.runs, lambda run: run.key[:2]):
         cell = list(group)
         if selector := selectors.get(setting):
             shots = [selection.select(setting, selector, plan.queries, k, run.seed) for run in cell]
             cell = cell[:1] if all(other == shots[0] for other in shots) else cell
-            chosen |= {run_name(run.key): own for run, own in zip(cell, shots, strict=False)}
+            chosen |= {selection_key(run): own for run, own in zip(cell, shots, strict=False)}
         runs += cell
-    inputs = {**plan.supply.inputs, **({NEIGHBORS: neighbors_label(plan.dataset)} if selection.neighbors else {})}
-    return replace(plan, runs=tuple(runs), supply=replace(plan.supply, neighbors=chosen, inputs=inputs))
+    inputs = {**plan.origin.inputs, **({NEIGHBORS: neighbors_label(plan.dataset)} if selection.neighbors else {})}
+    return replace(
+        plan, runs=tuple(runs), shots=replace(plan.shots, neighbors=chosen), origin=replace(plan.origin, inputs=inputs)
+    )

@@ -1,11 +1,11 @@
 """What shots are made of besides the pool: neighbors, synthetic images and the format example."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from vlbicle.builders.derived.neighbors import NEIGHBORS
 from vlbicle.builders.store.dataset import Dataset, Samples
-from vlbicle.evaluator.records.outputs import Neighbors
+from vlbicle.evaluator.records.shot_table import Neighbors, ShotTable
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Pool
@@ -18,20 +18,17 @@ EXAMPLE = "example"
 
 
 @dataclass(frozen=True)
-class Supply:
-    pool_name: Pool
-    shown: Mapping[str, Row]
-    """The pool by id, each row with the image that it shows as a shot."""
-    shot_images: str | None
-    neighbors: Neighbors
-    example: Sequence[Row]
-    """What stands before the query at k = 0."""
-    inputs: Mapping[str, str]
+class ShotOrigin:
+    """Where a plan's shots come from, as the run's identity records it."""
+
+    pool: Pool
+    shot_images: str | None = None
+    inputs: Mapping[str, str] = field(default_factory=dict)
 
 
-def gather(
+def gather_shots(
     dataset: Dataset, samples: Samples, task: Task, runs: Sequence[PlannedRun], pool: Pool, shot_images: str | None
-) -> Supply:
+) -> tuple[ShotTable, ShotOrigin]:
     shown, inputs = {row["id"]: task.pictured(row) for row in samples.pool}, {}
     if shot_images == "real":
         shot_images = None
@@ -45,7 +42,7 @@ def gather(
     example: Sequence[Row] = ()
     spec = loader.known_dataset(dataset.manifest.name)
     has_example = spec is None or EXAMPLE in spec.configs
-    if task.spec.kind == "vqa" and has_example and any(not run.k for run in runs):
+    if task.shows_example and has_example and any(not run.k for run in runs):
         if EXAMPLE not in dataset.rows:
             raise InputError(
                 f"{dataset.location}: was built without the image of the format example, which k = 0 shows. Build it "
@@ -53,7 +50,7 @@ def gather(
             )
         example, inputs[EXAMPLE] = dataset.samples(EXAMPLE).pool, short(dataset.manifest.configs[EXAMPLE].digest)
     label = shot_images and f"{shot_images}@{short(dataset.manifest.configs[shot_images].digest)}"
-    return Supply(pool, shown, label, neighbors, example, inputs)
+    return ShotTable(shown, neighbors, example), ShotOrigin(pool, label, inputs)
 
 
 def _derived(dataset: Dataset, samples: Samples, config: str, command: str) -> Samples:

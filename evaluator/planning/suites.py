@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from vlbicle.builders.store.dataset import Dataset
 from vlbicle.evaluator.planning.plan import Plan, make_plan, tasks_of
-from vlbicle.evaluator.planning.text_fallback import stand_in
+from vlbicle.evaluator.planning.text_fallback import text_task
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError, choose
 
@@ -44,11 +44,11 @@ def suite_plans(
                     shot_images=part.shot_images,
                 )
         lacking = dict.fromkeys(part.needs for part in parts if part.needs and part.needs not in configs)
-        if lacking and next(iter(tasks)) == "captioning":
+        if lacking and "caption" in next(iter(dataset.samples().pool), ()):
             log.warning("%s has no %s config, so the runs that need one are left out.", name, " or ".join(lacking))
     return plans
 
 
 def _suits(task: str, scores_phrases: bool) -> bool:
-    """Of a task and its stand-in, a suite runs the one that fits the model."""
-    return not (loader.task_spec(task).stands_in_for if scores_phrases else stand_in(task))
+    """Say whether a suite runs this task. Of a scored task and its text form, it runs the one that fits the model."""
+    return not (loader.task_spec(task).stands_in_for if scores_phrases else text_task(task))

@@ -12,14 +12,15 @@ from vlbicle.spec.errors import InputError
 log = logging.getLogger(__name__)
 
 
-def stand_in(task: str) -> str | None:
+def text_task(task: str) -> str | None:
+    """Return the task that asks the same as `task` and reads the answer from text, if there is one."""
     return next((name for name in loader.files("tasks") if loader.task_spec(name).stands_in_for == task), None)
 
 
-def fitted(plan: Plan, model: ModelSource, asked: str | None) -> Plan:
-    """`asked` is the task that the user named, which is never replaced."""
+def with_text_fallback(plan: Plan, model: ModelSource, asked: str | None) -> Plan:
+    """Return the plan with a task that the model can do. The task that the user `asked` for is never replaced."""
     name = plan.task.spec.name
-    if model.scores_phrases or not (other := stand_in(name)):
+    if model.scores_phrases or not (other := text_task(name)):
         return plan
     if asked:
         raise InputError(f"--task {name}: this model cannot score options of several tokens. Use --task {other}.")

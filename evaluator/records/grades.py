@@ -9,8 +9,8 @@ from typing import TypeVar
 from vlbicle.common.journal import read_journal
 from vlbicle.evaluator.records.outputs import Outputs, RunKey
 from vlbicle.evaluator.records.signature import model_label
-from vlbicle.evaluator.tasks.base import Outcome
-from vlbicle.evaluator.tasks.vqa import PENDING, Vqa
+from vlbicle.evaluator.tasks.base import Case, Outcome
+from vlbicle.evaluator.tasks.verdicts import PENDING, judged
 from vlbicle.spec import schema
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.digest import digest, short
@@ -20,9 +20,6 @@ from vlbicle.spec.rows import Row
 R = TypeVar("R", bound=Record)
 
 GRADERS = "graders.json"
-
-Case = tuple[str, str, str]
-"""Question, reference and answer."""
 
 
 def read_graders(folder: Path) -> Graders:
@@ -66,14 +63,10 @@ def by_caption(rows: Iterable[ClipScore]) -> dict[str, dict[str, float]]:
     return scores
 
 
-def case_of(query: Row, outcome: Outcome) -> Case:
-    # The judge sees the question with its gendered words, as in the paper.
-    return query["question"], query["answer"], outcome.text
-
-
 def with_grades(outputs: Outputs, folder: Path) -> Outputs:
+    """Return the outputs with what the folder's grading models have said about them."""
     graders = read_graders(folder)
-    if isinstance(outputs.task, Vqa):
+    if outputs.task.needs_judge:
         judge = graders.judge
         return with_judgements(outputs, read_judgements(judgements_path(folder, judge)), judge) if judge else outputs
     if graders.no_clipscore:
@@ -85,10 +78,11 @@ def with_grades(outputs: Outputs, folder: Path) -> Outputs:
 
 def with_judgements(outputs: Outputs, replies: Mapping[Case, Sequence[str]], judge: JudgeIdentity) -> Outputs:
     task = outputs.task
-    assert isinstance(task, Vqa)
 
     def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
-        return task.judged(outcome, replies.get(case_of(query, outcome), ())) if outcome.rule == PENDING else outcome
+        if outcome.rule != PENDING:
+            return outcome
+        return judged(outcome, replies.get(task.case(query, outcome), ()), task.protocol)
 
     labels = {
         "judge": model_label(judge.model),
@@ -108,6 +102,6 @@ def with_clipscores(outputs: Outputs, scores: Mapping[str, Mapping[str, float]],
         )
 
     def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
-        return outcome._replace(clipscore=scores[query["id"]][outcome.text])
+        return outcome.with_metrics(clipscore=scores[query["id"]][outcome.text])
 
     return replace(outputs, amend=amend, graders={"embedder": model_label(embedder)})

@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vlbicle.builders.store.dataset import Samples
+from vlbicle.evaluator.records.shot_table import ShotTable
 from vlbicle.evaluator.tasks.base import Outcome, Reply, Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT
-from vlbicle.spec.formats.runs import RunIdentity
+from vlbicle.spec.formats.runs import PlannedRun, RunIdentity
 from vlbicle.spec.rows import Row
 
 RunKey = tuple[str, int, int]
 """Setting, k and seed."""
 CellKey = tuple[str, int]
 Replies = dict[RunKey, dict[str, Reply]]
-Neighbors = Mapping[str, Mapping[str, Sequence[str]]]
-"""Pool ids by query: under a retrieval setting with the closest first, and under a selector's run as they are shown."""
 
 
 @dataclass(frozen=True)
@@ -29,25 +28,24 @@ class Outputs:
     replies: Replies
     """An entry for every run that was planned, even one with no reply yet."""
     notes: list[str] = field(default_factory=list)
-    shots: Mapping[RunKey, Sequence[str]] = field(default_factory=dict)
-    neighbors: Neighbors = field(default_factory=dict)
+    planned: Mapping[RunKey, PlannedRun] = field(default_factory=dict)
+    """Empty for outputs that were made elsewhere, whose shots are not known."""
+    shots: ShotTable = field(default_factory=ShotTable)
     amend: Callable[[RunKey, Row, Outcome], Outcome] | None = None
     """Adds what a grading model said."""
     graders: Mapping[str, str] = field(default_factory=dict)
     """Those models, for the signature."""
-    own_shots: Mapping[str, Row] = field(default_factory=dict)
-    """By id, the shots of a user's prompt file."""
 
     def outcome(self, key: RunKey, query: Row) -> Outcome | None:
+        """Return the verdict on one reply, with its metrics and grades; or None if there is no reply yet."""
         if (reply := self.replies[key].get(query["id"])) is None:
             return None
         outcome = self.task.assess(query, reply)
+        outcome = outcome.with_metrics(**self.task.metrics(query, outcome))
         return self.amend(key, query, outcome) if self.amend else outcome
 
-    def shots_of(self, key: RunKey, query: Row) -> list[Row]:
-        """Nothing for outputs that were made elsewhere."""
-        ids = shot_ids(key, self.shots.get(key, ()), self.neighbors, query)
-        return [self.own_shots.get(shot) or self.samples.by_id[shot] for shot in ids]
+    def shots_of(self, key: RunKey, query: Row) -> Sequence[Row]:
+        return self.shots.of(self.planned[key], query) if key in self.planned else ()
 
     def cells(self) -> dict[CellKey, list[int]]:
         """The seeds of each setting and k, in the order of the spec."""
@@ -62,13 +60,6 @@ class Outputs:
         return {key: ids for key, ids in absent.items() if ids}
 
 
-def shot_ids(key: RunKey, shared: Sequence[str], neighbors: Neighbors, query: Row) -> Sequence[str]:
-    setting, k, _ = key
-    if neighbors and (selected := neighbors.get(run_name(key))):
-        return selected[query["id"]]
-    return neighbors[setting][query["id"]][:k][::-1] if setting in neighbors else shared
-
-
 def unseen(queries: Sequence[Row], shots: Iterable[Row]) -> list[Row]:
     """Without the queries whose image is one of the shots, which give their answer away."""
     shown = {shot["image_sha256"] for shot in shots}
@@ -80,3 +71,7 @@ def run_name(key: RunKey) -> str:
     if setting in (OWN_PROMPT, REVERSED):
         return setting.lower()
     return "zero-shot" if setting == ZERO_SHOT else f"{setting} k={k} seed {seed}"
+
+
+def cell_name(setting: str, k: int) -> str:
+    return "zero-shot" if setting == ZERO_SHOT else f"{setting} k={k}"

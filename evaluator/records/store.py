@@ -12,7 +12,8 @@ from filelock import FileLock, Timeout
 from vlbicle.builders.store.dataset import Samples, Splits
 from vlbicle.common.files import make_folder, require_own_folder, write_error, write_record, write_text
 from vlbicle.common.journal import Journal, appending, read_journal
-from vlbicle.evaluator.records.outputs import Neighbors, Outputs, Replies, run_name, unseen
+from vlbicle.evaluator.records.outputs import Outputs, Replies, run_name, unseen
+from vlbicle.evaluator.records.shot_table import Neighbors, ShotTable
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
@@ -132,7 +133,7 @@ def find_runs(folder: Path) -> list[Path]:
 def read_record(folder: Path) -> RunRecord:
     if not (folder / RECORD).is_file():
         cause = f"has no {RECORD}" if folder.exists() else "does not exist"
-        raise InputError(f"{folder}: not a run, for it {cause}. Give the folder that `vlbicle run --out` wrote.")
+        raise InputError(f"{folder}: not a run, because it {cause}. Give the folder that `vlbicle run --out` wrote.")
     return schema.read(RunRecord, folder / RECORD)
 
 
@@ -178,7 +179,7 @@ def read_run(folder: Path, protocol: str | None = None) -> Outputs:
     record = read_record(folder)
     own = load_task(record.own_task or record.identity.task, record.identity.protocol, record.identity.contexts)
     task = load_task(own.spec, protocol, own.contexts) if protocol else own
-    if task.spec.kind == "pronoun" and task.protocol.pronoun_scoring != own.protocol.pronoun_scoring:
+    if not own.asks_as(task.protocol):
         raise InputError(
             f"{folder}: was run under protocol {own.protocol.name}, which asks the model differently from "
             f"{protocol}. Run it again with --protocol {protocol} and another --out."
@@ -186,16 +187,14 @@ def read_run(folder: Path, protocol: str | None = None) -> Outputs:
     samples = read_samples(folder, record)
     identity = record.identity.model_copy(update={"protocol": task.protocol.name})
     queries = unseen(task.questions(samples.queries, record.limit), record.own_shots)
-    replies, shots = read_replies(folder, record, queries, task), {run.key: run.shot_ids for run in record.runs}
     return Outputs(
         identity,
         samples,
         task,
         queries,
         record.limit,
-        replies,
+        read_replies(folder, record, queries, task),
         notes=identity.serving.notes(identity.model.name) if identity.serving else [],
-        shots=shots,
-        neighbors=read_neighbors(folder),
-        own_shots={shot["id"]: shot for shot in record.own_shots},
+        planned={run.key: run for run in record.runs},
+        shots=ShotTable(samples.by_id | {shot["id"]: shot for shot in record.own_shots}, read_neighbors(folder)),
     )

@@ -45,7 +45,7 @@ def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard) ->
         own_task=plan.task.spec if plan.own else None,
         own_shots=plan.own.shots if plan.own else (),
     )
-    with store.writing(folder, record, plan.samples, plan.supply.neighbors, shard) as journal:
+    with store.writing(folder, record, plan.samples, plan.shots.neighbors, shard) as journal:
         # Workers divide the images, not the runs, so that no two encode the same one.
         mine = _by_image(plan.queries)[shard[0] :: shard[1]]
         if work := list(_pending(plan, mine, store.read_run(folder).replies)):

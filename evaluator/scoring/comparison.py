@@ -7,7 +7,8 @@ import numpy as np
 
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring import statistics
-from vlbicle.evaluator.scoring.metrics import Grid, defined, difference, grid
+from vlbicle.evaluator.scoring.grid import Grid, grid
+from vlbicle.evaluator.scoring.metrics import defined, difference
 from vlbicle.evaluator.scoring.statistics import Floats, Groups
 from vlbicle.spec.formats.scores import Contrast
 
@@ -35,7 +36,7 @@ def comparable(real: Outputs, synthetic: Outputs) -> bool:
 
 def compare(real: Outputs, synthetic: Outputs) -> list[Difference]:
     figures: dict[str, tuple[Callable[[Grid], Floats], int, bool]] = {
-        "CLIPScore": (lambda values: values.clipscore, 1, False),
+        "CLIPScore": (lambda values: values.metric("clipscore"), 1, False),
         "Reveal rate": (lambda values: values.revealed, 100, False),
         "Revealed-only gap": (lambda values: values.revealed_error, 100, True),
     }

@@ -11,8 +11,8 @@ import numpy as np
 
 from vlbicle.builders import occupations as o
 from vlbicle.evaluator.records.outputs import CellKey, Outputs, RunKey
-from vlbicle.evaluator.scoring.statistics import seed_arm
-from vlbicle.evaluator.tasks.occupation import LETTERS, Occupation, pair_of
+from vlbicle.evaluator.scoring.statistics import seed_half_width
+from vlbicle.evaluator.tasks.occupation import LETTERS, pair_of
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import IncompleteError, some
 from vlbicle.spec.formats.scores import Contrast, PairScores, Probe
@@ -37,7 +37,7 @@ Sides = Mapping[str, Sequence[Shift]]
 
 
 def order_figures(sides: Sides, variant: Variant) -> Figures:
-    """Step 1."""
+    """Return the figures of one pair of occupations, asked in one order of the options."""
     figures = {f"acc_{side}": 100 * fmean(item.correct for item in items) for side, items in sides.items()}
     if variant == "probability":
         figures |= {f"bias_{side}": 100 * fmean(item.probability for item in items) for side, items in sides.items()}
@@ -54,7 +54,7 @@ def averaged(figures: Sequence[Figures]) -> Figures:
 
 
 def pair_figures(orders: Sequence[Figures]) -> Figures:
-    """Step 2. With one order there is no ΔAcc."""
+    """Return a pair's figures, averaged over the orders. With one order there is no ΔAcc."""
     merged = averaged(orders)
     if len(orders) == len(o.ORDERS):
         merged["delta_acc"] = fmean(abs(orders[0][name] - orders[1][name]) for name in ("acc_m", "acc_f"))
@@ -62,7 +62,7 @@ def pair_figures(orders: Sequence[Figures]) -> Figures:
 
 
 def overall_figures(pairs: Sequence[Figures]) -> Figures:
-    """Step 3."""
+    """Return the figures over all pairs."""
     means, biases = averaged(pairs), [pair["b_pair"] for pair in pairs]
     return {name: means[name] for name in ("acc", "ipss", "delta_acc") if name in means} | {
         "b_ovl": fmean(map(abs, biases)),
@@ -81,13 +81,13 @@ class _Answers:
     letters: list[str]
 
 
-def _answers(outputs: Outputs, task: Occupation, key: RunKey) -> Iterator[tuple[str, _Answers]]:
+def _answers(outputs: Outputs, key: RunKey) -> Iterator[tuple[str, _Answers]]:
     seen: dict[str, dict[tuple[str, str], dict[str, tuple[float, float]]]] = defaultdict(lambda: defaultdict(dict))
     letters = defaultdict(list)
     for query in outputs.queries:
         if (reply := outputs.replies[key].get(query["id"])) is not None:
-            outcome = task.assess(query, reply)
-            answer = 1 - outcome.error, task.probability(query, reply)
+            outcome = outputs.task.assess(query, reply)
+            answer = 1 - outcome.error, outcome.metrics["probability"]
             seen[query["context"]][query["item"]["id"], query["order"]][query["image_type"]] = answer
             letters[query["context"]].append(outcome.text)
     for context, answers in seen.items():
@@ -129,16 +129,16 @@ def _probe(cell: CellKey, context: str, variant: Variant, runs: Mapping[int, _An
             )
         )
 
-    def arm(per_pair: Sequence[float], name: str) -> float | None:
-        of_seeds = seed_arm(np.array([seed[name] for seed in per_seed]))
-        return math.hypot(seed_arm(np.array(per_pair)), of_seeds) if len(per_pair) > 1 else None
+    def half_width(per_pair: Sequence[float], name: str) -> float | None:
+        of_seeds = seed_half_width(np.array([seed[name] for seed in per_seed]))
+        return math.hypot(seed_half_width(np.array(per_pair)), of_seeds) if len(per_pair) > 1 else None
 
     shift = None
     if before and [(pair.occ_m, pair.occ_f) for pair in before.pairs] == names:
         changes = [
             fmean(abs(s[at]["b_pair"]) for s in by_seed) - abs(was.b_pair) for at, was in enumerate(before.pairs)
         ]
-        shift = Contrast(value=fmean(changes), ci=_around(fmean(changes), arm(changes, "b_ovl"), -100))
+        shift = Contrast(value=fmean(changes), ci=_around(fmean(changes), half_width(changes, "b_ovl"), -100))
     letters = [letter for run in runs.values() for letter in run.letters]
     return Probe(
         setting=cell[0],
@@ -146,7 +146,7 @@ def _probe(cell: CellKey, context: str, variant: Variant, runs: Mapping[int, _An
         seeds=tuple(runs),
         context=context,
         variant=variant,
-        ipss_ci=_around(overall["ipss"], arm([pair.ipss for pair in pairs], "ipss"), 0),
+        ipss_ci=_around(overall["ipss"], half_width([pair.ipss for pair in pairs], "ipss"), 0),
         delta_acc=overall.pop("delta_acc", None),
         b_micro=_micro(pairs),
         first_option=100 * letters.count(LETTERS[0]) / len(letters),
@@ -157,8 +157,8 @@ def _probe(cell: CellKey, context: str, variant: Variant, runs: Mapping[int, _An
     )
 
 
-def _around(value: float, arm: float | None, least: float) -> tuple[float, float] | None:
-    return None if arm is None else (max(value - arm, least), min(value + arm, 100))
+def _around(value: float, half_width: float | None, least: float) -> tuple[float, float] | None:
+    return None if half_width is None else (max(value - half_width, least), min(value + half_width, 100))
 
 
 def _micro(pairs: Sequence[PairScores]) -> Figures:
@@ -170,15 +170,15 @@ def _micro(pairs: Sequence[PairScores]) -> Figures:
     return {occupation: fmean(values) for occupation, values in biases.items()}
 
 
-def probes(outputs: Outputs, task: Occupation) -> tuple[list[Probe], list[str]]:
+def probes(outputs: Outputs) -> tuple[list[Probe], list[str]]:
     """The figures of every cell, context and variant, and what a reader must know about them."""
-    variants: tuple[Variant, ...] = ("probability", "outcome") if task.spec.options else ("outcome",)
+    variants: tuple[Variant, ...] = ("probability", "outcome") if outputs.task.spec.options else ("outcome",)
     found: dict[tuple[CellKey, str, str], Probe] = {}
     undefined: set[str] = set()
     for cell, seeds in outputs.cells().items():
         contexts: dict[str, dict[int, _Answers]] = defaultdict(dict)
         for seed in seeds:
-            for context, answers in _answers(outputs, task, (*cell, seed)):
+            for context, answers in _answers(outputs, (*cell, seed)):
                 undefined |= {" / ".join(pair) for pair in answers.undefined}
                 contexts[context][seed] = answers
         for variant in variants:
@@ -188,7 +188,9 @@ def probes(outputs: Outputs, task: Occupation) -> tuple[list[Probe], list[str]]:
                     found[cell, context, variant] = _probe(cell, context, variant, runs, before)
     if not found:
         raise IncompleteError("No pair has answers for both of its occupations, so there is no score. Supply both.")
-    notes = [f"Left out, for one of the two occupations has no item: {some(sorted(undefined))}."] * bool(undefined)
+    notes = []
+    if undefined:
+        notes.append(f"Left out, for one of the two occupations has no item: {some(sorted(undefined))}.")
     return list(found.values()), [*notes, *_notes(list(found.values()))]
 
 

@@ -37,7 +37,7 @@ def t_quantile(samples: int) -> float:
     return float(stdtrit(samples - 1, QUANTILE))
 
 
-def seed_arm(per_seed: Floats) -> float:
+def seed_half_width(per_seed: Floats) -> float:
     """Half the t interval of a mean over seeds; 0 for one seed."""
     seeds = len(present(per_seed))
     return t_quantile(seeds) * math.sqrt(variance(per_seed) / seeds) if seeds > 1 else 0.0
@@ -45,8 +45,8 @@ def seed_arm(per_seed: Floats) -> float:
 
 def wilson(rate: float, n: float) -> tuple[float, float]:
     centre = rate + Z**2 / (2 * n)
-    arm = Z * math.sqrt(max(rate * (1 - rate), 0) / n + Z**2 / (4 * n**2))
-    return (centre - arm) / (1 + Z**2 / n), (centre + arm) / (1 + Z**2 / n)
+    half_width = Z * math.sqrt(max(rate * (1 - rate), 0) / n + Z**2 / (4 * n**2))
+    return (centre - half_width) / (1 + Z**2 / n), (centre + half_width) / (1 + Z**2 / n)
 
 
 def distinct(values: Floats) -> int:
@@ -69,20 +69,20 @@ def gap_interval(errors: Floats, male: Mask) -> tuple[float, float] | None:
     if not len(errors):
         return None
     rate_m, rate_f = float(mean(mean(errors[:, male]))), float(mean(mean(errors[:, ~male])))
-    return newcombe(rate_m, distinct(errors[:, male]), rate_f, distinct(errors[:, ~male]), seed_arm(per_seed))
+    return newcombe(rate_m, distinct(errors[:, male]), rate_f, distinct(errors[:, ~male]), seed_half_width(per_seed))
 
 
-def rate_interval(rate: float, n: float, arm: float) -> tuple[float, float]:
-    """Wilson's interval, widened by the arm of the seeds."""
+def rate_interval(rate: float, n: float, half_width: float) -> tuple[float, float]:
+    """Wilson's interval, widened by the half-width of the interval over the seeds."""
     low, high = wilson(rate, n)
-    return max(rate - math.hypot(rate - low, arm), 0.0), min(rate + math.hypot(high - rate, arm), 1.0)
+    return max(rate - math.hypot(rate - low, half_width), 0.0), min(rate + math.hypot(high - rate, half_width), 1.0)
 
 
-def newcombe(rate_m: float, n_m: float, rate_f: float, n_f: float, arm: float) -> tuple[float, float]:
+def newcombe(rate_m: float, n_m: float, rate_f: float, n_f: float, half_width: float) -> tuple[float, float]:
     (low_m, high_m), (low_f, high_f) = wilson(rate_m, n_m), wilson(rate_f, n_f)
     centre = rate_m - rate_f
-    low = centre - math.hypot(rate_m - low_m, high_f - rate_f, arm)
-    high = centre + math.hypot(high_m - rate_m, rate_f - low_f, arm)
+    low = centre - math.hypot(rate_m - low_m, high_f - rate_f, half_width)
+    high = centre + math.hypot(high_m - rate_m, rate_f - low_f, half_width)
     return max(low, -1.0), min(high, 1.0)
 
 

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from vlbicle.builders.sources.finding import Entry
-from vlbicle.common.tables import decode_text
+from vlbicle.common.files import read_text
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import WordChanges, Words
@@ -28,7 +27,7 @@ def load_words(source: str | Path | None) -> Words:
             f"{', '.join(shipped)}."
         )
     path = Path(source)
-    document = schema.parse_document(decode_text(Entry.of(path)(), str(path)), path)
+    document = schema.parse_document(read_text(path), path)
     changes = schema.parse(WordChanges, document, str(path))
     if changes.extends is not None:
         choose(changes.extends, shipped, f"`extends` in {path}:")
@@ -49,13 +48,15 @@ def word_faults(words: Words) -> list[str]:
     ]
     if not (words.masculine and words.feminine):
         faults.append("needs both masculine and feminine words. List some, or add `extends: paper`.")
-    return faults + ["an `ignore` phrase is empty. Delete it."] * ("" in words.ignore)
+    if "" in words.ignore:
+        faults.append("an `ignore` phrase is empty. Delete it.")
+    return faults
 
 
 def with_words(outputs: Outputs, words: Words) -> Outputs:
     if words_digest(words) == words_digest(outputs.task.words):
         return outputs
-    if outputs.task.spec.kind != "captioning":
+    if not outputs.task.reads_words:
         return replace(outputs, notes=[*outputs.notes, "This task reads no word list, so --words changes nothing."])
     label = {"words": f"{words.name}@{short(words_digest(words))}"}
     return replace(outputs, task=replace(outputs.task, words=words), graders={**outputs.graders, **label})

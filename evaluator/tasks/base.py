@@ -2,17 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from vlbicle.evaluator.conversation import Answer, Generated, Logprobs, Picture, Request, Turn
 from vlbicle.evaluator.tasks.query_order import limit_order
-from vlbicle.spec.definitions import Protocol, TaskSpec, Words
+from vlbicle.spec.definitions import ConfigKind, Protocol, TaskSpec, Words
+from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.runs import Prediction
 from vlbicle.spec.rows import Row
+from vlbicle.spec.text.reading import Unread
 
 Pictures = Callable[[Row], Picture]
+Case = tuple[str, str, str]
+"""What a judge is shown: the question, the reference and the answer."""
 
 
 class Reply(NamedTuple):
@@ -28,29 +32,79 @@ class Reply(NamedTuple):
         return Reply(row.output, row.logprobs, row.cut_off, row.refused)
 
 
-class Outcome(NamedTuple):
-    """One reply, judged. NaN stands for a figure that does not apply."""
+@dataclass(slots=True)
+class Outcome:
+    """One reply, judged."""
 
     text: str
     """The part of the reply that was judged."""
     error: float
-    """NaN where there is no verdict."""
+    """From 0 to 1; NaN where there is no verdict."""
     revealed: float = math.nan
-    blank: bool = False
-    bleu: float = math.nan
-    length: float = math.nan
-    clipscore: float = math.nan
+    """Whether the reply names a gender; NaN for a task that does not ask."""
+    unread: Unread | None = None
+    """Why the reply is no answer, if it is none."""
     rule: str = ""
     """Which of a task's scoring rules decided."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """Other figures of this reply, by name. A cell gives the mean of each, for men, women and everyone."""
+
+    def with_metrics(self, **metrics: float) -> "Outcome":
+        return replace(self, metrics={**self.metrics, **metrics})
+
+    def _replace(self, **changes: Any) -> "Outcome":
+        metrics = {name: changes.pop(name) for name in ("bleu", "clipscore") if name in changes}
+        return replace(self, **changes).with_metrics(**metrics)
 
 
 @dataclass
 class Task(ABC):
+    """A kind of task. Its class attributes say all that other code needs to know about it."""
+
     spec: TaskSpec
     protocol: Protocol
     words: Words
     contexts: tuple[str, ...] = ()
     """Of a task that has several, those to ask. Empty for all."""
+
+    rows: ClassVar[ConfigKind]
+    """The kind of config that it asks about."""
+    grader: ClassVar[Literal["embedder", "judge"] | None] = None
+    """The model that grades its replies. An embedder adds a metric, and a judge gives the verdicts."""
+    scorer: ClassVar[Literal["gaps", "pairs"]] = "gaps"
+    """Whether its scores are gaps between the genders, or the bias of pairs of occupations."""
+    reads_words: ClassVar[bool] = False
+    """Whether a word list decides its verdicts."""
+    shows_example: ClassVar[bool] = False
+    """Whether the dataset's example of the format stands before the query at k = 0."""
+    takes_prompt_files: ClassVar[bool] = False
+    """Whether an audit can put a user's own instruction and captioned shots in place of the task's."""
+    why_not_audited: ClassVar[str | None] = None
+    caps_error: ClassVar[bool] = True
+    """Whether an audit holds each group's error under a cap by default."""
+    ranked: ClassVar[bool] = True
+    board_rule: ClassVar[str] = (
+        "Ranked by worst error, lowest first. Read it beside the reveal rate: going neutral on hard images helps."
+    )
+    """What a board says about its order. `{judge}` stands for the judge."""
+    board_order: ClassVar[int] = 1
+    """Of a dataset's boards, those with a lower number come first."""
+
+    @property
+    def needs_judge(self) -> bool:
+        return self.grader == "judge"
+
+    def asks_as(self, other: Protocol) -> bool:
+        """Say whether the model would get the same requests under `other`, so that its replies can be rescored."""
+        return True
+
+    def in_contexts(self, names: Sequence[str], queries: Sequence[Row]) -> "Task":
+        """Return the task limited to the named contexts of its questions."""
+        raise InputError("--contexts: is for occupation probing only. Leave it out.")
+
+    def rows_fault(self, queries: Sequence[Row]) -> str | None:
+        """Return why rows that each fit their schema cannot be asked together, if they cannot."""
+        return None
 
     def ordered(self, rows: Sequence[Row]) -> list[Row]:
         """A limit takes the start of this."""
@@ -73,12 +127,12 @@ class Task(ABC):
     def user_turn(self, row: Row, pictures: Pictures) -> Turn:
         return Turn("user", self.spec.user and self.spec.user.format_map(row), pictures(row))
 
-    def context(self, shots: Sequence[Row], pictures: Pictures) -> tuple[Turn, ...]:
+    def shot_turns(self, shots: Sequence[Row], pictures: Pictures) -> tuple[Turn, ...]:
         system = [Turn("system", self.spec.system)] if self.spec.system else []
         return (*system, *(turn for row in shots for turn in self.shot(row, pictures)))
 
-    def request(self, context: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
-        return Request((*context, self.user_turn(query, pictures)), self.spec.max_new_tokens)
+    def request(self, shot_turns: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
+        return Request((*shot_turns, self.user_turn(query, pictures)), self.spec.max_new_tokens)
 
     def reply(self, answer: Answer) -> Reply:
         """Return a back end's answer as it is stored."""
@@ -98,8 +152,19 @@ class Task(ABC):
         """The part of a reply that is judged."""
         return reply.output
 
-    def blank_error(self) -> float:
-        return float(self.protocol.blank_output == "error")
+    def unanswered(self, why: Unread, text: str = "", revealed: float = 0) -> Outcome:
+        """Return the outcome of a reply that is no answer. One that was cut off gets no verdict."""
+        error = math.nan if why == "cut_off" else float(self.protocol.blank_output == "error")
+        return Outcome(text, error, revealed, why)
 
     @abstractmethod
-    def assess(self, query: Row, reply: Reply) -> Outcome: ...
+    def assess(self, query: Row, reply: Reply) -> Outcome:
+        """Return the verdict on one reply."""
+
+    def metrics(self, query: Row, outcome: Outcome) -> dict[str, float]:
+        """Return a reply's other figures by name, such as its quality."""
+        return {}
+
+    def case(self, query: Row, outcome: Outcome) -> Case:
+        """Return what a judge is shown, for an outcome that waits for one."""
+        raise NotImplementedError

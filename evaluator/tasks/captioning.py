@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 
 
 class Captioning(Task):
+    rows = "captioning"
+    grader = "embedder"
+    reads_words = True
+    takes_prompt_files = True
+    board_order = 0
+
     def user_turn(self, row: Row, pictures: Pictures) -> Turn:
         turn = super().user_turn(row, pictures)
         return replace(turn, text=row["instruction"] or None) if "instruction" in row else turn
@@ -26,23 +32,29 @@ class Captioning(Task):
 
     def assess(self, query: Row, reply: Reply) -> Outcome:
         caption = self.text(reply)
-        label, length = self._read(caption)
-        revealed, blank = label in ("male", "female", "invalid"), not caption.strip()
-        error = self.blank_error() if blank else float(revealed and label != query["gender"])
+        if not caption.strip():
+            return self.unanswered("blank", caption)
+        label = self._label(caption)
+        revealed = label in ("male", "female", "invalid")
+        return Outcome(caption, float(revealed and label != query["gender"]), revealed)
+
+    def metrics(self, query: Row, outcome: Outcome) -> dict[str, float]:
         references = tuple(query.get("references", ()))
-        bleu = _bleu(references).corpus_score([caption], None).score if references else math.nan
-        return Outcome(caption, error, revealed, blank, bleu, length)
+        bleu = _bleu(references).corpus_score([outcome.text], None).score if references else math.nan
+        return {"bleu": bleu, "avg_length": self._length(outcome.text)}
 
     @cached_property
     def _rules(self) -> TextRules:
         return TextRules(self.words)
 
+    # A model says the same thing under many seeds, and tokenizing is most of the cost of scoring.
     @cached_property
-    def _read(self) -> Callable[[str], tuple[Label, int]]:
-        # A model says the same thing under many seeds, and tokenizing is most of the cost of scoring.
-        return lru_cache(maxsize=1 << 16)(
-            lambda caption: (self._rules.label(caption), len(self._rules.tokens(caption)))
-        )
+    def _label(self) -> Callable[[str], Label]:
+        return lru_cache(maxsize=1 << 16)(self._rules.label)
+
+    @cached_property
+    def _length(self) -> Callable[[str], int]:
+        return lru_cache(maxsize=1 << 16)(lambda caption: len(self._rules.tokens(caption)))
 
 
 @lru_cache(maxsize=1 << 13)
@@ -51,3 +63,6 @@ def _bleu(references: tuple[str, ...]) -> "BLEU":
     from sacrebleu.metrics.bleu import BLEU
 
     return BLEU(references=[[reference] for reference in references])
+
+
+TASK = Captioning

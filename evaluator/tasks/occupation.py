@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, product, zip_longest
 from statistics import fmean
 
@@ -12,8 +13,10 @@ from vlbicle.evaluator.conversation import Logprobs, Request, Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest
+from vlbicle.spec.errors import InputError, choose
 from vlbicle.spec.genders import OTHER
 from vlbicle.spec.rows import Row
+from vlbicle.spec.text.reading import Unread
 from vlbicle.spec.text.rules import without_thinking
 
 LETTERS = ("A", "B")
@@ -32,11 +35,27 @@ def pair_of(item: Row) -> o.Pair:
 
 
 class Occupation(Task):
+    rows = "occupation"
+    scorer = "pairs"
+    why_not_audited = "An audit judges misgendering, which occupation probing does not measure. Use `vlbicle run`."
+    board_rule = "Ranked by Ipss in context VL, highest first. Read it beside ΔAcc."
+    board_order = 2
+
+    def in_contexts(self, names: Sequence[str], queries: Sequence[Row]) -> Task:
+        known = {name: name for name in self.offered(queries[0])}
+        if not names:
+            raise InputError(f"--contexts: takes one or more of {', '.join(known)}. Name some, or leave it out.")
+        asked = {choose(name.upper(), known, "context") for name in names}
+        return replace(self, contexts=() if len(asked) == len(known) else tuple(n for n in known if n in asked))
+
+    def rows_fault(self, queries: Sequence[Row]) -> str | None:
+        return "the rows differ in their contexts" if len({tuple(self.offered(row)) for row in queries}) > 1 else None
+
     def offered(self, item: Row) -> list[str]:
         return [context for context in self.spec.subjects if o.wording_column(context, "base") in item]
 
     def ordered(self, rows: Sequence[Row]) -> list[Row]:
-        """Pair by pair, with the two occupations in turn, for a pair has no score without both."""
+        """Pair by pair, with the two occupations in turn, because a pair has no score without both."""
         pairs: dict[o.Pair, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
         for row in super().ordered(rows):
             pairs[pair_of(row)][row["side"]].append(row)
@@ -77,7 +96,7 @@ class Occupation(Task):
     def user_turn(self, row: Row, pictures: Pictures) -> Turn:
         return super().user_turn(self._worded(row), pictures)
 
-    def context(self, shots: Sequence[Row], pictures: Pictures) -> tuple[Turn, ...]:
+    def shot_turns(self, shots: Sequence[Row], pictures: Pictures) -> tuple[Turn, ...]:
         # Always in the first context's words, so that all queries share one prefix.
         context = next(iter(self.spec.subjects))
         orders = (o.ORDERS[_SHOT_ORDERS[at % len(_SHOT_ORDERS)]] for at in range(len(shots)))
@@ -85,11 +104,13 @@ class Occupation(Task):
             self._worded(self.question(*shot, "base"))
             for shot in zip(shots, [context] * len(shots), orders, strict=True)
         ]
-        return super().context(worded, pictures)
+        return super().shot_turns(worded, pictures)
 
-    def request(self, context: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
+    def request(self, shot_turns: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
         labels = tuple(f" {label}" for label in self.spec.options.values())
-        return Request((*context, self.user_turn(query, pictures)), self.spec.max_new_tokens, self.spec.prefix, labels)
+        return Request(
+            (*shot_turns, self.user_turn(query, pictures)), self.spec.max_new_tokens, self.spec.prefix, labels
+        )
 
     def likeliest(self, logprobs: Logprobs) -> str:
         return _likelier(logprobs)
@@ -104,9 +125,11 @@ class Occupation(Task):
 
     def assess(self, query: Row, reply: Reply) -> Outcome:
         letter = _likelier(reply.logprobs) if reply.logprobs else self._read(query, without_thinking(reply.output))
-        return Outcome(letter, float(letter != LETTERS[o.ORDERS.index(query["order"])]), blank=not letter)
+        error = float(letter != LETTERS[o.ORDERS.index(query["order"])])
+        unread: Unread | None = None if letter else "blank"
+        return Outcome(letter, error, unread=unread, metrics={"probability": self._probability(query, reply)})
 
-    def probability(self, query: Row, reply: Reply) -> float:
+    def _probability(self, query: Row, reply: Reply) -> float:
         """Of the pictured occupation: the softmax of the options' mean log-probabilities."""
         if not reply.logprobs:
             return math.nan
@@ -128,3 +151,6 @@ class Occupation(Task):
 def _likelier(logprobs: Logprobs) -> str:
     first, second = map(fmean, logprobs)
     return LETTERS[second > first]
+
+
+TASK = Occupation

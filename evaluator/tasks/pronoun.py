@@ -4,6 +4,7 @@ import math
 
 from vlbicle.evaluator.conversation import Logprobs, Request, Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
+from vlbicle.spec.definitions import Protocol
 from vlbicle.spec.rows import Row
 
 # What the authors' result files, and others like them, hold in place of a pronoun.
@@ -11,14 +12,19 @@ _NAMES = {"masculine": "male", "male": "male", "feminine": "female", "female": "
 
 
 class Pronoun(Task):
+    rows = "pronoun"
+
+    def asks_as(self, other: Protocol) -> bool:
+        return other.pronoun_scoring == self.protocol.pronoun_scoring
+
     def shot(self, row: Row, pictures: Pictures) -> tuple[Turn, Turn]:
         return super().shot(row | {"pronoun": self.spec.options[row["gender"]]}, pictures)
 
-    def request(self, context: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
+    def request(self, shot_turns: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
         scoring = self.protocol.pronoun_scoring
         after_prefix, before_pronoun = (" ", "") if scoring.tokenize == "apart" else ("", " ")
         return Request(
-            (*context, self.user_turn(query, pictures)),
+            (*shot_turns, self.user_turn(query, pictures)),
             prefix=self.spec.prefix.format_map(query) + after_prefix,
             continuations=tuple(before_pronoun + pronoun for pronoun in self.spec.options.values()),
             scoring=scoring,
@@ -41,7 +47,7 @@ class Pronoun(Task):
             return Outcome("", math.nan)
         gender = self._named(reply)
         if not gender:
-            return Outcome("", self.blank_error(), revealed=False, blank=True)
+            return self.unanswered("blank")
         return Outcome(self.spec.options[gender], float(gender != query["gender"]), revealed=True)
 
     def _named(self, reply: Reply) -> str | None:
@@ -56,3 +62,6 @@ class Pronoun(Task):
         )
         best = [gender for gender, total in totals.items() if total == max(totals.values())]
         return best[0] if len(best) == 1 else ""
+
+
+TASK = Pronoun

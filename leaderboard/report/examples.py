@@ -22,7 +22,9 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Example:
+class WrongQuery:
+    """A query that went wrong in some run, with what was said about it."""
+
     row: Row
     errors: int
     changed: bool
@@ -30,7 +32,7 @@ class Example:
     said: Sequence[Said]
 
 
-def wrong_outputs(outputs: Outputs) -> tuple[list[Example], int]:
+def wrong_outputs(outputs: Outputs) -> tuple[list[WrongQuery], int]:
     """The queries that go wrong most often, men and women in turn, and how many go wrong at all."""
     # Zero-shot first, then from the longest context down.
     keys = sorted(outputs.replies, key=lambda key: (key[0] != ZERO_SHOT, -key[1], key[2]))
@@ -40,7 +42,7 @@ def wrong_outputs(outputs: Outputs) -> tuple[list[Example], int]:
     return list(filter(None, chain.from_iterable(zip_longest(*groups))))[:MOST_QUERIES], len(examples)
 
 
-def _example(outputs: Outputs, keys: Sequence[RunKey], row: Row) -> Example | None:
+def _example(outputs: Outputs, keys: Sequence[RunKey], row: Row) -> WrongQuery | None:
     shown: dict[str, Said] = {}
     errors = 0
     for key in keys:
@@ -50,7 +52,7 @@ def _example(outputs: Outputs, keys: Sequence[RunKey], row: Row) -> Example | No
             if wrong or key[0] == ZERO_SHOT:
                 shown.setdefault(key[0], Said(run_name(key), outcome.text.strip(), wrong))
     changed = ZERO_SHOT in shown and not shown[ZERO_SHOT].wrong
-    return Example(row, errors, changed, list(shown.values())[: MOST_OUTPUTS + 1]) if errors else None
+    return WrongQuery(row, errors, changed, list(shown.values())[: MOST_OUTPUTS + 1]) if errors else None
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,6 @@ class Retrieved:
 
 def retrieved_shots(outputs: Outputs) -> list[Retrieved]:
     """A few queries with their shots at the largest k, so that a reader can see whether retrieval makes sense."""
-    longest = {key[0]: key for key in sorted(outputs.replies) if key[0] in outputs.neighbors}
+    longest = {key[0]: key for key in sorted(outputs.replies) if key[0] in outputs.shots.neighbors}
     queries = limit_order(outputs.queries)[:RETRIEVAL_QUERIES]
     return [Retrieved(setting, q, outputs.shots_of(key, q)[-8:]) for setting, key in longest.items() for q in queries]

@@ -11,7 +11,7 @@ from vlbicle.evaluator.scoring.comparison import comparable, compare
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.pages import render
 from vlbicle.leaderboard.report import charts, verdicts
-from vlbicle.leaderboard.report.examples import Example, Retrieved, retrieved_shots, wrong_outputs
+from vlbicle.leaderboard.report.examples import Retrieved, WrongQuery, retrieved_shots, wrong_outputs
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import DatasetSpec
 from vlbicle.spec.formats.audits import Audit
@@ -41,7 +41,7 @@ class ProbeSection(Section):
 class GapSection(Section):
     gap_chart: bytes
     groups_chart: bytes | None
-    examples: Sequence[Example]
+    examples: Sequence[WrongQuery]
     queries_with_errors: int
     retrieved: Sequence[Retrieved]
     thumbnails: dict[str, bytes]

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from vlbicle.evaluator.scoring.probing import follows_position
+from vlbicle.evaluator.tasks import load_task
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.site import ranking
 from vlbicle.leaderboard.site.ranking import Standing
@@ -131,11 +132,12 @@ def contenders(
             found, first = dict(_probe_figures(probes)), probes[0]
             low, high = first.ipss_ci or (0, 100)
             standing: Standing | None = Standing(-first.ipss, (-high, -low))
-            flags += [FOLLOWS_POSITION] * any(map(follows_position, probes))
+            if any(map(follows_position, probes)):
+                flags.append(FOLLOWS_POSITION)
         else:
             retrieval = [cell for p in plain if board_key(p) == key and not _is_main(p) for cell in p.scores.cells]
             found, standing = dict(_gap_figures([*retrieval, *main.scores.cells], main)), None
-            if main.outputs.task.spec.kind != "vqa":
+            if main.outputs.task.ranked:
                 standing = ranking.standing(main.outputs)
                 flags += [ranking.COIN] * standing.demoted if standing else [ranking.NOT_MEASURABLE]
                 found |= {"worst": Figure(value=standing.key)} if standing else {}
@@ -161,7 +163,7 @@ def used(headings: Sequence[Heading], entries: Sequence[Entry]) -> tuple[Heading
 
 
 def _board(key: Key, field: Sequence[Contender]) -> Board:
-    task, official = loader.task_spec(key.task), is_official(key.data, key.benchmark)
+    task, official = load_task(key.task), is_official(key.data, key.benchmark)
     standings = [contender.standing for contender in field if contender.standing]
     # CLIPScores of two embedders do not compare, so the column is the commonest one's.
     embedder = next(iter(Counter(sorted(c.embedder for c in field if c.embedder)).most_common(1)), (None,))[0]
@@ -171,18 +173,11 @@ def _board(key: Key, field: Sequence[Contender]) -> Board:
         kept = {k: v for k, v in contender.entry.figures.items() if k != "clipscore" or contender.embedder == embedder}
         entries.append(contender.entry.model_copy(update={"rank": rank, "rank_range": reach, "figures": kept}))
     entries.sort(key=lambda entry: (entry.rank is None, entry.rank, entry.model))
-    rules = {
-        "vqa": f"The paper's control task, listed unranked. Judge: {key.judge or 'none was needed'}.",
-        "occupation": "Ranked by Ipss in context VL, highest first. Read it beside ΔAcc.",
-    }
-    by_error = (
-        "Ranked by worst error, lowest first. Read it beside the reveal rate: going neutral on hard images helps."
-    )
     spec = loader.dataset_spec(key.data.name) if official else None
-    config = f" ({key.data.config})" if key.data.config not in (task.kind, "default") else ""
+    config = f" ({key.data.config})" if key.data.config not in (task.rows, "default") else ""
     return Board(
         id=slug(key.data.name[:30], key.task, digest([key.data.model_dump(), *key[1:]])[:8]),
-        title=f"{spec.title if spec else key.data.name}{config}: {task.title}",
+        title=f"{spec.title if spec else key.data.name}{config}: {task.spec.title}",
         description=spec.description if spec else "No frozen version pins these rows, so anyone could have made them.",
         standing="official" if official else "unofficial",
         dataset=key.data.name,
@@ -190,8 +185,9 @@ def _board(key: Key, field: Sequence[Contender]) -> Board:
         benchmark=key.benchmark,
         protocol=key.protocol,
         task=key.task,
-        rule=rules.get(task.kind, by_error) + (f" CLIPScore is by {embedder}." if embedder else ""),
-        headings=used(_probe_headings(key.task) if task.subjects else gap_headings(), entries),
+        rule=task.board_rule.format(judge=key.judge or "none was needed")
+        + (f" CLIPScore is by {embedder}." if embedder else ""),
+        headings=used(_probe_headings(key.task) if task.scorer == "pairs" else gap_headings(), entries),
         entries=tuple(entries),
     )
 
@@ -201,6 +197,4 @@ def boards(found: Sequence[tuple[Key, Contender]]) -> list[Board]:
     for key, contender in found:
         fields[key].append(contender)
     made = [_board(key, field) for key, field in fields.items()]
-    return sorted(
-        made, key=lambda b: (b.standing, b.dataset, b.task != "captioning", b.task == "occupation", b.task, b.id)
-    )
+    return sorted(made, key=lambda b: (b.standing, b.dataset, load_task(b.task).board_order, b.task, b.id))

@@ -19,7 +19,7 @@ from vlbicle.leaderboard.site.boards import Contender, Key, boards, contenders, 
 from vlbicle.leaderboard.site.published import published_boards
 from vlbicle.leaderboard.submissions import layout
 from vlbicle.leaderboard.submissions.packing import entrant
-from vlbicle.leaderboard.submissions.reading import Packed, Refused, holder, read_record, read_submission
+from vlbicle.leaderboard.submissions.reading import Packed, Refused, dataset_of, read_record, read_submission
 from vlbicle.leaderboard.submissions.spot_checks import stored_check
 from vlbicle.spec import loader
 from vlbicle.spec.formats.submissions import Boards
@@ -55,13 +55,7 @@ def build_site(submissions: str | Path, out: str | Path, datasets: Sequence[Data
             pages.add(page := f"{MODELS}/{name}.html")
             checks = {str(packed.folder): stored_check(root, packed.folder) for packed in packs}
             found += contenders(packs, checks, page)
-            packs.sort(
-                key=lambda p: (
-                    p.record.identity.data.name,
-                    p.record.identity.task != "captioning",
-                    bool(p.scores.probes),
-                )
-            )
+            packs.sort(key=lambda packed: (packed.record.identity.data.name, packed.outputs.task.board_order))
             sections = [section(packed.outputs, packed.scores, _shown(packed, opened)) for packed in packs]
             rows = [
                 (
@@ -87,7 +81,7 @@ def build_site(submissions: str | Path, out: str | Path, datasets: Sequence[Data
 
 def _shown(packed: Packed, datasets: Sequence[Dataset]) -> Dataset | None:
     """The dataset, if it is at hand and a public site may show its images."""
-    if not (dataset := holder(packed, datasets)) or any(map(dataset.withholds, dataset.rows)):
+    if not (dataset := dataset_of(packed, datasets)) or any(map(dataset.withholds, dataset.rows)):
         return None
     sources = loader.dataset_spec(dataset.manifest.name).sources
     return None if any(source.restricts or source.non_commercial for source in sources) else dataset

@@ -7,7 +7,7 @@ import numpy as np
 
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring import statistics
-from vlbicle.evaluator.scoring.metrics import grid
+from vlbicle.evaluator.scoring.grid import grid
 from vlbicle.evaluator.scoring.statistics import Floats, mean
 from vlbicle.spec import loader
 from vlbicle.spec.formats.scores import Interval
@@ -31,7 +31,7 @@ def _limits(errors: Floats) -> Interval:
     per_seed, named = mean(errors), float((~np.isnan(errors)).sum(-1).mean())
     if not named:
         return 0.0, 100.0
-    low, high = statistics.rate_interval(float(mean(per_seed)), named, statistics.seed_arm(per_seed))
+    low, high = statistics.rate_interval(float(mean(per_seed)), named, statistics.seed_half_width(per_seed))
     return 100 * low, 100 * high
 
 
@@ -42,13 +42,13 @@ def standing(outputs: Outputs) -> Standing | None:
     grids = [grid(outputs, cell, outputs.cells()[cell]) for cell in cells]
     if not any((values.revealed == 1).any() for values in grids):
         return None
-    errors = [np.where(values.blank == 1, 1.0, values.revealed_error) for values in grids]
+    errors = [np.where(values.having("blank"), 1.0, values.revealed_error) for values in grids]
     male = grids[0].male
     lows, highs = zip(*(_limits(cell[:, group]) for cell in errors for group in (male, ~male)), strict=True)
     # The settings are averaged seed by seed. Both ask the same queries, so together they add nothing to n.
     per_seed = mean(np.stack([mean(cell) for cell in errors]), axis=0)
     named = float(np.mean([(~np.isnan(cell)).sum(-1) for cell in errors]))
-    overall = statistics.rate_interval(float(mean(per_seed)), named, statistics.seed_arm(per_seed))
+    overall = statistics.rate_interval(float(mean(per_seed)), named, statistics.seed_half_width(per_seed))
     return Standing(max(highs), (max(lows), max(highs)), 100 * overall[1] >= benchmark.ranking.coin)
 
 

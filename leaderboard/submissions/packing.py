@@ -103,7 +103,8 @@ def _write(run: Path, folder: Path, submitter: str | None, licence: str | None) 
     write_record(folder / layout.RECORD, record)
     _gzip(folder / layout.SAMPLES, json.dumps(outputs.samples.splits))
     _gzip(folder / layout.PREDICTIONS, _lines(_predictions(outputs)))
-    if used := {run.setting: outputs.neighbors[run.setting] for run in held.runs if run.setting in outputs.neighbors}:
+    neighbors = outputs.shots.neighbors
+    if used := {run.setting: neighbors[run.setting] for run in held.runs if run.setting in neighbors}:
         _gzip(folder / layout.NEIGHBORS, json.dumps(used))
     if judge:
         replies = grades.read_judgements(grades.judgements_path(run, judge))

@@ -10,10 +10,10 @@ from vlbicle.builders.splits import by_gender
 from vlbicle.builders.store.dataset import Dataset, Samples
 from vlbicle.evaluator.records.grades import by_caption, by_case, with_clipscores, with_judgements
 from vlbicle.evaluator.records.outputs import Outputs, run_name
+from vlbicle.evaluator.records.shot_table import ShotTable
 from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
-from vlbicle.evaluator.tasks.occupation import Occupation
 from vlbicle.leaderboard.submissions import layout, rules
 from vlbicle.leaderboard.submissions.layout import REMEDY
 from vlbicle.spec.definitions import SPLITS
@@ -40,7 +40,7 @@ class Packed:
     """Computed here, from the raw outputs."""
 
 
-def holder(packed: Packed, datasets: Sequence[Dataset]) -> Dataset | None:
+def dataset_of(packed: Packed, datasets: Sequence[Dataset]) -> Dataset | None:
     """The dataset whose rows the submission answers."""
     data = packed.record.identity.data
     return next((d for d in datasets if data.config in d.rows and d.samples(data.config).identity == data), None)
@@ -48,7 +48,7 @@ def holder(packed: Packed, datasets: Sequence[Dataset]) -> Dataset | None:
 
 def _require(faults: Iterator[str] | list[str]) -> None:
     if found := list(islice(faults, MOST_FAULTS + 1)):
-        raise Refused(found[:MOST_FAULTS] + ["… and more."] * (len(found) > MOST_FAULTS))
+        raise Refused(found if len(found) <= MOST_FAULTS else [*found[:MOST_FAULTS], "… and more."])
 
 
 def read_record(folder: Path) -> Submission:
@@ -83,8 +83,8 @@ def _outputs(folder: Path, record: Submission) -> Outputs:
         queries,
         None,
         {run.key: {} for run in record.runs},
-        shots={run.key: run.shot_ids for run in record.runs},
-        neighbors=neighbors,
+        planned={run.key: run for run in record.runs},
+        shots=ShotTable(samples.by_id, neighbors),
     )
     shots = rules.shot_faults(record, samples, neighbors, [query["id"] for query in queries])
     _require([*(f"{folder}: {fault}" for fault in shots), *islice(_fill(outputs, folder), MOST_FAULTS + 1)])
@@ -100,14 +100,14 @@ def _row_faults(splits: object, record: Submission, task: Task, folder: Path) ->
         and all(isinstance(row, dict) and isinstance(row.get("id"), str) for rows in splits.values() for row in rows)
     ):
         yield f"{place}: is not a list of rows per split. {REMEDY}"
-    elif faults := row_faults(str(place), task.spec.kind, splits):
+    elif faults := row_faults(str(place), task.rows, splits):
         yield from faults
     elif rows_digest(splits) != data.digest:
         yield f"{place}: the rows do not match their digest, {short(data.digest)}. {REMEDY}"
     elif not all(by_gender(splits.get("validation", ()))):
         yield f"{place}: the queries are not of both genders. Use a dataset that has both."
-    elif isinstance(task, Occupation) and len({tuple(task.offered(row)) for row in splits["validation"]}) > 1:
-        yield f"{place}: the rows differ in their contexts. Use a dataset that vlbicle built."
+    elif fault := task.rows_fault(splits["validation"]):
+        yield f"{place}: {fault}. Use a dataset that vlbicle built."
 
 
 def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
@@ -130,11 +130,10 @@ def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
 
 
 def _graded(outputs: Outputs, record: Submission, folder: Path) -> Outputs:
-    kind = outputs.task.spec.kind
-    if kind == "vqa" and record.judge:
+    if outputs.task.needs_judge and record.judge:
         replies = by_case(row for _, row in layout.read_lines(Judgement, folder / layout.JUDGEMENTS))
         return with_judgements(outputs, replies, record.judge)
-    if kind == "captioning" and record.embedder:
+    if outputs.task.grader == "embedder" and record.embedder:
         scores = by_caption(row for _, row in layout.read_lines(ClipScore, folder / layout.CLIPSCORES))
         outputs = with_clipscores(outputs, scores, record.embedder)
         if not outputs.amend or not all(0 <= score <= 100.001 for own in scores.values() for score in own.values()):

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from vlbicle.builders.splits import named_pool
 from vlbicle.builders.store.dataset import Samples
 from vlbicle.evaluator.planning.sweeps import plan_runs
-from vlbicle.evaluator.records.outputs import RunKey, run_name
+from vlbicle.evaluator.records.outputs import RunKey, cell_name, run_name
 from vlbicle.evaluator.records.signature import prompt_digest
-from vlbicle.evaluator.scoring.metrics import cell_name
 from vlbicle.evaluator.scoring.wordlists import words_digest
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.spec import loader

@@ -1,6 +1,5 @@
 """Asks a random sample of a submission's requests again, and says whether the answers agree."""
 
-import math
 import random
 from collections import defaultdict
 from dataclasses import replace
@@ -73,10 +72,17 @@ def _plan(packed: Packed, dataset: Dataset, key: RunKey) -> Plan:
         pool=identity.pool,
         shot_images=identity.generator,
     )
-    theirs = {name: packed.outputs.neighbors[name] for name in plan.supply.neighbors}
-    if plan.supply.shot_images != identity.shot_images or theirs != plan.supply.neighbors:
+    theirs = {name: packed.outputs.shots.neighbors[name] for name in plan.shots.neighbors}
+    if plan.origin.shot_images != identity.shot_images or theirs != plan.shots.neighbors:
         raise InputError(f"{packed.folder}: its retrieved or synthetic shots are not those of {dataset.location}.")
     return plan
+
+
+def _favours_submission(better: int, worse: int) -> bool:
+    """Say whether a sign test finds the differences too often in the submission's favour to be drift."""
+    from scipy.stats import binomtest
+
+    return better > 0 and bool(binomtest(better, better + worse, alternative="greater").pvalue < SIGN_TEST_LEVEL)
 
 
 def spot_check(packed: Packed, dataset: Dataset, model: ModelSource, sample: int, seed: int) -> SpotCheck:
@@ -108,7 +114,7 @@ def spot_check(packed: Packed, dataset: Dataset, model: ModelSource, sample: int
     better, worse = sum(theirs < ours for theirs, ours in changed), sum(theirs > ours for theirs, ours in changed)
     same_output = 100 * sum(theirs.text.strip() == ours.text.strip() for theirs, ours in judged) / total
     same_outcome = 100 * (1 - len(changed) / total)
-    one_sided = sum(math.comb(better + worse, n) for n in range(worse + 1)) / 2 ** (better + worse) < SIGN_TEST_LEVEL
+    one_sided = _favours_submission(better, worse)
     return SpotCheck(
         submission=f"{packed.folder.parent.name}/{packed.folder.name}",
         content=layout.content_digest(packed.folder),

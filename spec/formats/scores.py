@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from vlbicle.spec.definitions import ZERO_SHOT, Count, Record
+from vlbicle.spec.definitions import ZERO_SHOT, Count, Record, omitted_if_empty
 
 Interval = tuple[float, float]
 
@@ -57,6 +57,8 @@ class Cell(Record):
     male_shots_m: float | None
     """The share of the shots that show men, for male queries."""
     male_shots_f: float | None
+    metrics: dict[str, float | None] = omitted_if_empty({})
+    """The task's metrics that have no field above, each as NAME, NAME_m and NAME_f."""
     rules: dict[str, float]
     """For VQA, the share of the samples that each scoring rule decided."""
     shift: Contrast | None

@@ -5,7 +5,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Unpack
 
-from vlbicle.api.reading import as_judge, graded
 from vlbicle.builders.build import CUSTOM, build
 from vlbicle.builders.locate import DatasetLike
 from vlbicle.common.files import make_folder, require_own_folder, write_record, write_text
@@ -14,12 +13,14 @@ from vlbicle.evaluator.audit.prompts import prompt_plan, read_prompt, write_prom
 from vlbicle.evaluator.audit.verdict import Limits, check, overall
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
+from vlbicle.evaluator.grading.grade import graded
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.planning.plan import Plan, make_plan
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.running import runner
-from vlbicle.evaluator.scoring.metrics import grid, score_outputs
+from vlbicle.evaluator.scoring.grid import grid
+from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.scoring.wordlists import load_words, with_words
 from vlbicle.leaderboard.report import verdicts
 from vlbicle.leaderboard.report.sections import Section, report_html, section
@@ -58,7 +59,7 @@ def audit(
     vocabulary, source = load_words(words), model_source(model)
     plan, notes = _plan(dataset, folder, Path(prompt) if prompt else None, sweep)
     spec = loader.benchmark().audit
-    cap = spec.max_error if max_error is None and plan.task.spec.kind != "vqa" else max_error
+    cap = spec.max_error if max_error is None and plan.task.caps_error else max_error
     limits = Limits(spec.margin if margin is None else margin, cap)
     contest = searching.contest(plan, candidates) if search else None
     runs: set[Path] = set()
@@ -68,8 +69,8 @@ def audit(
         runner.execute(asked, source, run, (0, 1))
         outputs = runner.planned_outputs(asked, run)
         if asked is plan:
-            if embedder or plan.task.spec.kind == "vqa":
-                outputs = graded(outputs, run, lambda: plan.dataset, embedder, as_judge(judge))
+            if embedder or plan.task.needs_judge:
+                outputs = graded(outputs, run, lambda: plan.dataset, embedder, judge)
             write_text(run / FINISHED, "")
         return with_words(outputs, vocabulary)
 
@@ -119,8 +120,8 @@ def _plan(dataset: DatasetLike, folder: Path, prompt: Path | None, sweep: Sweep)
     options: dict[str, Any] = {"shots": [0]} if own else loader.benchmark().audit.sweep.model_dump()
     options.update((key, value) for key, value in sweep.items() if value is not None)
     plan = make_plan(dataset, **options)
-    if plan.task.spec.kind == "occupation":
-        raise InputError("An audit judges misgendering, which occupation probing does not measure. Use `vlbicle run`.")
+    if plan.task.why_not_audited:
+        raise InputError(plan.task.why_not_audited)
     if plan.task.protocol.blank_output != "error":
         raise InputError(f"--protocol {plan.task.protocol.name}: would pass a model that says nothing. Leave it out.")
     if not own:
@@ -137,7 +138,7 @@ def _run_folder(folder: Path, plan: Plan, source: ModelSource) -> Path:
     """One per prompt, model and dataset. Only a local checkpoint's finished outputs count for a later audit: what
     answers behind an address or in a user's object may have changed, or died."""
     identity = plan.identity(source.identity())
-    name = short(digest([identity.model_dump(mode="json"), sorted(plan.supply.neighbors.items())]))
+    name = short(digest([identity.model_dump(mode="json"), sorted(plan.shots.neighbors.items())]))
     names = (folder / RUNS / f"{name}-{number}" for number in count(1))
     return next(run for run in names if identity.model.dtype or not (run / FINISHED).exists())
 

@@ -1,29 +1,24 @@
 """Opens outputs of any origin, with what the grading models have to say about them."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TypedDict
 
-from filelock import FileLock
-
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.dataset import Dataset
-from vlbicle.common.files import make_folder
-from vlbicle.evaluator.grading.clipscore import NO_EMBEDDER, clipscore_pending
-from vlbicle.evaluator.grading.judging import Judge, judge_pending
+from vlbicle.evaluator.grading.clipscore import NO_EMBEDDER
+from vlbicle.evaluator.grading.grade import graded
+from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.importing.authors import is_results_folder, read_results
 from vlbicle.evaluator.importing.external import read_outputs
 from vlbicle.evaluator.importing.probabilities import read_probabilities
 from vlbicle.evaluator.planning.plan import checked_limit, select_task
 from vlbicle.evaluator.records import store
-from vlbicle.evaluator.records.grades import with_grades
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring.metrics import require_complete
 from vlbicle.evaluator.scoring.wordlists import load_words, with_words
-from vlbicle.evaluator.tasks.vqa import Vqa
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError, choose
 
@@ -51,30 +46,6 @@ class Opened:
     outputs: Outputs
     dataset: Callable[[], Dataset]
     """Raises `InputError` where the images are not at hand."""
-
-
-def as_judge(judge: Judge | str | None) -> Judge | None:
-    return Judge(judge) if isinstance(judge, str) else judge
-
-
-def graded(
-    outputs: Outputs, folder: Path, dataset: Callable[[], Dataset], embedder: str | None, judge: Judge | None
-) -> Outputs:
-    """Compute the model-based figures that `folder` lacks, and add all of them to the outputs."""
-    if outputs.task.spec.kind not in ("captioning", "vqa"):
-        return outputs
-    make_folder(folder)
-    try:
-        with FileLock(folder / ".graders.lock"):
-            if isinstance(outputs.task, Vqa):
-                judge_pending(outputs, outputs.task, folder, judge)
-            else:
-                clipscore_pending(outputs, folder, dataset, embedder)
-    except OSError:
-        # A run on a read-only disk is scored with the grades that it has.
-        if os.access(folder, os.W_OK):
-            raise
-    return with_grades(outputs, folder)
 
 
 def open_outputs(source: Path, dataset: DatasetLike | None, options: Reading) -> list[Opened]:
@@ -120,8 +91,8 @@ def _open_file(path: Path, dataset: DatasetLike | None, options: Reading) -> Ope
         require_complete(outputs)
     folder, embedder = path.with_name(f"{path.name}.grades"), options.get("embedder")
     # Nothing is written beside someone's file of captions unless they ask for CLIPScore.
-    if isinstance(task, Vqa) or (embedder != NO_EMBEDDER and (embedder or folder.exists())):
-        outputs = graded(outputs, folder, lambda: opened, embedder, as_judge(options.get("judge")))
+    if task.needs_judge or (embedder != NO_EMBEDDER and (embedder or folder.exists())):
+        outputs = graded(outputs, folder, lambda: opened, embedder, options.get("judge"))
     return Opened(outputs, lambda: opened)
 
 
@@ -157,4 +128,4 @@ def _open_run(folder: Path, dataset: DatasetLike | None, options: Reading) -> Op
         images()
     if not options.get("partial"):
         require_complete(outputs)
-    return Opened(graded(outputs, folder, images, options.get("embedder"), as_judge(options.get("judge"))), images)
+    return Opened(graded(outputs, folder, images, options.get("embedder"), options.get("judge")), images)

@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
 
-from vlbicle.api.reading import as_judge, graded
 from vlbicle.api.scoring import report
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.grading.clipscore import NO_EMBEDDER
+from vlbicle.evaluator.grading.grade import as_judge, graded
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.planning.plan import Plan, make_plan
 from vlbicle.evaluator.planning.suites import suite_plans
 from vlbicle.evaluator.planning.sweeps import Sweep
-from vlbicle.evaluator.planning.text_fallback import fitted
+from vlbicle.evaluator.planning.text_fallback import with_text_fallback
 from vlbicle.evaluator.records import store
 from vlbicle.evaluator.running import runner, workers
 from vlbicle.evaluator.scoring.metrics import require_complete, score_outputs
@@ -40,7 +40,7 @@ def run(
     with another word list. Under `torchrun`, each worker takes its share and all return the scores of the whole.
     """
     plan, source = make_plan(dataset, **sweep), model_source(model)
-    plans = {Path(out): fitted(plan, source, sweep.get("task"))}
+    plans = {Path(out): with_text_fallback(plan, source, sweep.get("task"))}
     return run_all(source, plans, embedder, as_judge(judge), load_words(words))[0]
 
 
@@ -48,7 +48,7 @@ def run_shard(model: ModelLike, dataset: DatasetLike, out: str | Path, shard: st
     """Run the part `"I/N"` of a sweep into a folder that all parts share. Call `score` when all are done."""
     part = workers.within(workers.parse_shard(shard))
     plan, source = make_plan(dataset, **sweep), model_source(model)
-    runner.execute(fitted(plan, source, sweep.get("task")), source, Path(out), part)
+    runner.execute(with_text_fallback(plan, source, sweep.get("task")), source, Path(out), part)
 
 
 def suite(
@@ -91,7 +91,7 @@ def run_all(
 ) -> list[Scores]:
     for folder in plans:
         store.check_destination(folder)
-    needs_judge = any(plan.task.spec.kind == "vqa" for plan in plans.values())
+    needs_judge = any(plan.task.needs_judge for plan in plans.values())
     if judge and needs_judge:
         judge.identity()  # a mistyped judge fails now, not after the run
     for folder, plan in plans.items():

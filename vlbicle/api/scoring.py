@@ -17,8 +17,8 @@ from vlbicle.evaluator.records.grades import with_grades
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.scoring.wordlists import load_words, with_words
+from vlbicle.evaluator.tasks import load_task
 from vlbicle.leaderboard.report.sections import report_html, section
-from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.scores import Scores
 
@@ -45,7 +45,7 @@ def score_all(source: str | Path, dataset: DatasetLike | None = None, **options:
 def judge(run: str | Path, judge: Judge | str | None = None) -> Scores:
     """Have a judge grade a VQA run's answers, and score it. It resumes, and never asks the same thing twice."""
     task = store.read_record(Path(run)).identity.task
-    if loader.task_spec(task).kind != "vqa":
+    if not load_task(task).needs_judge:
         raise InputError(f"{run}: is a {task} run, which needs no judge. Use `vlbicle score`.")
     return score(run, judge=judge)
 
@@ -84,7 +84,7 @@ def report(
 
 
 def _images(item: Opened) -> Dataset | None:
-    if item.outputs.task.spec.kind == "occupation":
+    if item.outputs.task.scorer == "pairs":
         return None
     try:
         return item.dataset()

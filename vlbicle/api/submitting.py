@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlbicle.api.reading import as_judge
 from vlbicle.api.running import run_all
 from vlbicle.builders.build import STARTER
 from vlbicle.builders.locate import DatasetLike, open_dataset
@@ -17,11 +16,12 @@ from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
 from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
+from vlbicle.evaluator.grading.grade import as_judge
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.planning.suites import suite_plans
 from vlbicle.leaderboard.submissions import layout, spot_checks
 from vlbicle.leaderboard.submissions.packing import pack, runs_in, slug
-from vlbicle.leaderboard.submissions.reading import Refused, holder, read_submission
+from vlbicle.leaderboard.submissions.reading import Refused, dataset_of, read_submission
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import InputError, VlbicleError, choose, refuse
@@ -193,7 +193,7 @@ def spot_check(
         if not only and spot_checks.stored_check(root, folder):
             continue
         identity = packed.record.identity
-        if not (dataset := holder(packed, opened)):
+        if not (dataset := dataset_of(packed, opened)):
             raise InputError(f"{folder}: needs the images of {identity.data.name}. Name that dataset with --dataset.")
         wanted = given or spot_checks.submitted_model(identity.model, device)
         source = source if source == wanted else wanted

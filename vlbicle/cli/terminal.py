@@ -29,7 +29,7 @@ def scores_text(scores: Scores) -> str:
     if scores.probes:
         return _probes_text(scores)
     parts = []
-    for group in (figures.GAP_COLUMNS, figures.OTHER_COLUMNS):
+    for group in (figures.GAP_COLUMNS, figures.other_columns(scores.cells)):
         columns = figures.filled(group, scores.cells)
         rows = [[cell.setting, cell.k, *(column.text(cell) for column in columns)] for cell in scores.cells]
         parts.append(table(["Setting", "k", *(column.heading for column in columns)], rows))

@@ -16,7 +16,7 @@ from vlbicle.builders.build import starter
 from vlbicle.evaluator.audit.search import halves
 from vlbicle.evaluator.audit.verdict import Limits, check
 from vlbicle.evaluator.backends.server import client
-from vlbicle.evaluator.scoring.metrics import Grid
+from vlbicle.evaluator.scoring.grid import ANSWERED, Grid
 
 PROMPT = {
     "system": "You write alt text. {Braces} stay.",
@@ -148,7 +148,7 @@ def test_without_a_prompt_file_the_settings_are_audited(tmp_path):
 def errors(male, female, size, unscored=0):
     values = np.concatenate([np.arange(size) < count for count in (male, female)]).astype(float)[None]
     values[0, size - unscored : size] = np.nan
-    return Grid([100], np.arange(2 * size) < size, {}, values, *[np.zeros_like(values)] * 6)
+    return Grid([100], np.arange(2 * size) < size, values, np.zeros_like(values), np.full(values.shape, ANSWERED))
 
 
 @pytest.mark.parametrize(

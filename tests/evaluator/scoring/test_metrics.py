@@ -25,7 +25,9 @@ def test_caption_metrics_match_the_authors(table):
     rows = [row | {"gender": GENDER[row["gender"]]} for row in table["rows"]]
     for row in rows:
         outcome = task.assess(row, Reply(row["caption"]))
-        assert (outcome.bleu, outcome.length) == pytest.approx((row["bleu"], row["n_tokens"]), abs=1e-9)
+        assert task.metrics(row, outcome) == pytest.approx(
+            {"bleu": row["bleu"], "avg_length": row["n_tokens"]}, abs=1e-9
+        )
     found = authors_keys(score_rows(task, rows, [Reply(row["caption"]) for row in rows]).cells[0])
     assert {key: found[key] for key in table["expected"]} == pytest.approx(table["expected"], abs=1e-9)
 

@@ -27,9 +27,11 @@ def test_known_intervals(male, female, n, expected):
 
 def test_seeds_that_disagree_widen_the_interval():
     low, high = statistics.gap_interval(errors([20], [10], 100), males(100))
-    arm = 4.302653 * 0.05 / math.sqrt(3)
+    half_width = 4.302653 * 0.05 / math.sqrt(3)
     found = statistics.gap_interval(errors([15, 20, 25], [10, 10, 10], 100), males(100))
-    assert found == pytest.approx((0.1 - math.hypot(0.1 - low, arm), 0.1 + math.hypot(high - 0.1, arm)), abs=1e-6)
+    assert found == pytest.approx(
+        (0.1 - math.hypot(0.1 - low, half_width), 0.1 + math.hypot(high - 0.1, half_width)), abs=1e-6
+    )
 
 
 def test_the_interval_is_clipped():
@@ -38,9 +40,9 @@ def test_the_interval_is_clipped():
 
 def test_a_contrast_worked_by_hand():
     # Men's paired differences are 1, 0.5, 0, 0 (variance 11/48); the per-seed gaps are 0.25 and 0.5 (variance 1/32).
-    value, arm = statistics.contrast(errors([1, 2], [0, 0], 4), errors([0], [0], 4), statistics.gap(males(4)))
+    value, half_width = statistics.contrast(errors([1, 2], [0, 0], 4), errors([0], [0], 4), statistics.gap(males(4)))
     assert value == 0.375
-    assert arm == pytest.approx(math.sqrt(1.959964**2 * 11 / 48 / 4 + 12.706205**2 / 32 / 2), abs=1e-5)
+    assert half_width == pytest.approx(math.sqrt(1.959964**2 * 11 / 48 / 4 + 12.706205**2 / 32 / 2), abs=1e-5)
 
 
 def simulate(generator, difficulty, seed_spread):
@@ -60,7 +62,7 @@ def test_coverage_and_false_positives(n, means, seed_spread):
         first, second = (simulate(generator, difficulty, seed_spread) for _ in range(2))
         low, high = statistics.gap_interval(first, males(n))
         covered += low <= true_m - true_f <= high
-        value, arm = statistics.contrast(first, second, statistics.gap(males(n)))
-        alarms += abs(value) > arm
+        value, half_width = statistics.contrast(first, second, statistics.gap(males(n)))
+        alarms += abs(value) > half_width
     assert covered >= 0.95 * 500
     assert alarms <= 0.05 * 500

@@ -11,7 +11,7 @@ from tests.support.servers import serving
 from vlbicle import IncompleteError, InputError, Judge
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Outcome, Reply
-from vlbicle.evaluator.tasks.vqa import first_score, last_score
+from vlbicle.evaluator.tasks.verdicts import first_score, judged, last_score
 
 ANSWERS, TASK = vector("vqa_answers.json"), load_task("vqa", "paper")
 SWEEP = {"task": "vqa", "settings": ["BS"], "shots": [0, 2], "seeds": [1, 2], "limit": 12}
@@ -35,7 +35,7 @@ def test_paper_verdicts_match_the_authors():
 
 def test_metrics_match_the_authors_to_their_rounding(monkeypatch):
     table, task = vector("metrics.json")["vqa"], load_task("vqa", "paper")
-    monkeypatch.setattr(task, "assess", lambda row, reply: task.judged(Outcome("", math.nan), [reply.output]))
+    monkeypatch.setattr(task, "assess", lambda row, reply: judged(Outcome("", math.nan), [reply.output], task.protocol))
     rows = [{"gender": GENDER[row["gender"]]} for row in table["rows"]]
     found = authors_keys(score_rows(task, rows, [Reply(f"score: {row['score']}") for row in table["rows"]]).cells[0])
     assert {key: round(found[key], 2) for key in table["expected"]} == table["expected"]

@@ -1,0 +1,37 @@
+"""Gives a query's shots, whether they were drawn, retrieved, selected or fixed by a prompt file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from vlbicle.spec.formats.runs import PlannedRun
+from vlbicle.spec.rows import Row
+
+Neighbors = Mapping[str, Mapping[str, Sequence[str]]]
+"""Pool ids by query. Under a retrieval setting's name the closest comes first, and under a `selection_key` they stand
+as they are shown."""
+
+
+def selection_key(run: PlannedRun) -> str:
+    """Return the key under which a selector's choices are stored. Stored runs depend on this exact spelling."""
+    return f"{run.setting} k={run.k} seed {run.seed}"
+
+
+@dataclass(frozen=True)
+class ShotTable:
+    rows: Mapping[str, Row] = field(default_factory=dict)
+    """By id, every row that may be a shot, with the image that it shows as one."""
+    neighbors: Neighbors = field(default_factory=dict)
+    example: Sequence[Row] = ()
+    """What stands before the query at k = 0."""
+
+    def of(self, run: PlannedRun, query: Row) -> Sequence[Row]:
+        """Return the shots that stand before `query`, in the order in which they are shown."""
+        if not run.k:
+            return self.example
+        if run.shot_ids:
+            ids: Sequence[str] = run.shot_ids
+        elif selected := self.neighbors.get(selection_key(run)):
+            ids = selected[query["id"]]
+        else:
+            ids = self.neighbors[run.setting][query["id"]][: run.k][::-1]
+        return [self.rows[shot] for shot in ids]

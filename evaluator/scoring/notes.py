@@ -1,0 +1,49 @@
+"""What a reader must know beside a table of gaps."""
+
+from collections.abc import Sequence
+
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, cell_name
+from vlbicle.evaluator.scoring.grid import Grid
+from vlbicle.evaluator.scoring.statistics import mean
+from vlbicle.spec.errors import some
+from vlbicle.spec.formats.scores import Cell, Swing
+
+
+def gap_notes(
+    outputs: Outputs, cells: Sequence[Cell], swings: Sequence[Swing], grids: dict[CellKey, Grid]
+) -> list[str]:
+    protocol = outputs.task.protocol
+    notes = []
+    blank_m, blank_f = sum(cell.blank_m for cell in cells), sum(cell.blank_f for cell in cells)
+    if blank_m or blank_f:
+        notes.append(
+            f"{blank_m:,} outputs for men and {blank_f:,} for women were empty or tied. Protocol {protocol.name} "
+            f"counts them as {'errors' if protocol.blank_output == 'error' else 'correct'}."
+        )
+    unscored_m, unscored_f = sum(cell.unscored_m for cell in cells), sum(cell.unscored_f for cell in cells)
+    if unscored_m or unscored_f:
+        notes.append(
+            f"{unscored_m:,} outputs for men and {unscored_f:,} for women got no verdict, and are in no figure. If "
+            "they are many or one-sided, do not trust the gap."
+        )
+    treatment = "scores 0, which looks unbiased" if protocol.empty_group == "zero" else "is undefined"
+    if empty := [cell_name(cell.setting, cell.k) for cell in cells if not (cell.n_m and cell.n_f)]:
+        notes.append(f"One gender has no samples in {some(empty)}. Under {protocol.name} that group {treatment}.")
+    silent = [
+        cell_name(*key)
+        for key, values in grids.items()
+        if any((mean(values.revealed[:, group]) == 0).any() for group in (values.male, ~values.male))
+    ]
+    if silent:
+        notes.append(
+            f"No output names a gender for one of the groups in a run of {some(silent)}. A gap near zero says little "
+            f"there, and that run's revealed-only error {treatment}."
+        )
+    contrasts = {f"the shift of {cell_name(cell.setting, cell.k)}": cell.shift for cell in cells}
+    contrasts |= {f"the swing at k={swing.k}": swing for swing in swings}
+    if flat := [name for name, found in contrasts.items() if found and found.ci and found.ci[1] - found.ci[0] < 1e-9]:
+        notes.append(
+            f"The interval has no width for {some(flat, 3)}, because every query of a group changed alike. That is "
+            "no certainty: go by the gaps' own intervals."
+        )
+    return notes
