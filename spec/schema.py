@@ -189,7 +189,12 @@ def parse_document(data: bytes | str, path: Path) -> Any:
         return json.loads(data) if path.suffix == ".json" else yaml.load(data, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}. Correct the YAML.") from None
+        text = data if isinstance(data, str) else data.decode(errors="replace")
+        # This fault cannot be seen in an editor, and comes with text that was copied from a web page.
+        hint = (
+            " It has a no-break space where YAML needs a plain one." if re.search(r"(?m)(^ *|[:-])\xa0", text) else ""
+        )
+        raise InputError(f"{path}{line}: {error.problem}.{hint} Correct the YAML.") from None
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: cannot be parsed ({error}). Correct it, or restore it from a copy.") from None
 

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from vlbicle.builders.store.dataset import Samples
 from vlbicle.common.tables import RowFault, Table, TableRow, read_table
-from vlbicle.evaluator.importing.replies import REPLY_COLUMNS, finish_reason_notes, read_reply
+from vlbicle.evaluator.importing.replies import REPLY_COLUMNS, read_reply, reply_notes
 from vlbicle.evaluator.records.outputs import Outputs, Replies, RunKey, run_name
 from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
@@ -32,7 +32,7 @@ def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = N
     queries = task.questions(samples.queries, limit)
     ids = _spellings(queries, [*map(task.pictured, samples.pool), *task.questions(samples.queries)])
     id_column, notes = _id_column(path, table, ids)
-    notes += [*table.notes(path.name), *_seed_notes(path, table), *finish_reason_notes(table.rows)]
+    notes += [*table.notes(path.name), *_seed_notes(path, table), *reply_notes(table.rows)]
     replies: Replies = {}
     unknown_ids = []
     for row in table.rows:
@@ -125,6 +125,8 @@ def _spellings(queries: Sequence[Row], rows: Sequence[Row]) -> dict[str, str | N
 def _whole_number(row: TableRow, column: str) -> int | None:
     if not (text := row.text(column)):
         return None
+    if re.fullmatch(r"[1-9]\d{0,2}\.000", text):
+        raise RowFault(f'{column} "{text}" could be {text[:-4]} or {text[:-4]}000. Write it with digits only')
     # A spreadsheet may have written 8 as 8.0 or 8E+00.
     if not re.fullmatch(r"\d{1,20}(\.\d+)?([eE]\+?\d\d?)?", text) or (number := Fraction(text)).denominator != 1:
         raise RowFault(f'{column} "{text}" is not a whole number. Correct it')

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 
 from vlbicle.common.tables import RowFault, TableRow
@@ -33,7 +34,22 @@ def read_reply(row: TableRow, task: Task) -> Reply:
     return reply
 
 
-def finish_reason_notes(rows: Sequence[TableRow]) -> list[str]:
+def reply_notes(rows: Sequence[TableRow]) -> list[str]:
+    """Return notes on what the replies hold that may not be read as their writer meant."""
+    return [*_control_code_notes(rows), *_finish_reason_notes(rows)]
+
+
+def _control_code_notes(rows: Sequence[TableRow]) -> list[str]:
+    places = [row.place for row in rows if re.search(r"\x1b\[|\x00", row.raw("output"))]
+    if not places:
+        return []
+    return [
+        f"Outputs with terminal colour codes or NUL characters, which can hide the word beside them: {len(places):,}, "
+        f"the first in {places[0].rpartition(', ')[2]}. Remove those if the model did not write them."
+    ]
+
+
+def _finish_reason_notes(rows: Sequence[TableRow]) -> list[str]:
     """Return a note that names the finish reasons that are not understood, if there are any."""
     unknown = sorted({row.text("finish_reason").lower() for row in rows} - {"", *_FINISH_REASONS})
     if not unknown:

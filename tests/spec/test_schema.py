@@ -41,3 +41,8 @@ def test_the_expected_type_is_named(cls, text, message):
 
 def test_plain_numbers_stay_numbers():
     assert schema.parse_document("[0, -3, 80, 0.5, 1_000]", Path("file.yaml")) == [0, -3, 80, 0.5, 1000]
+
+
+def test_a_no_break_space_after_a_key_is_named():
+    with pytest.raises(InputError, match=r"line 2: .*no-break space"):
+        read(PromptFile, "instruction:\xa0Describe.\nmax_new_tokens: 80")

@@ -196,3 +196,12 @@ def test_a_runs_predictions_read_back_whole(read, pair, tmp_path):
     vlbicle.run(model, pair, tmp_path / "run", shots=[0])
     replies, notes = read((tmp_path / "run/predictions.jsonl").read_text())
     assert (replies["1"].cut_off, replies["2"].refused, notes) == (True, True, "")
+
+
+def test_a_point_that_may_separate_thousands_is_refused(read):
+    with pytest.raises(vlbicle.InputError, match=r'seed "1\.000" could be 1 or 1000'):
+        read("id;output;setting;k;seed\n1;a;FS;8.0;1.000\n")
+
+
+def test_colour_codes_in_an_output_are_pointed_out(read):
+    assert "colour codes or NUL characters" in read("id,output\n1,\x1b[32mMan cooking\x1b[0m\n")[1]
