@@ -145,8 +145,8 @@ def _outputs(experiment: Experiment, paths: dict[RunKey, Path], protocol: str) -
     def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
         numbers = stored[key, query["id"]]
         if "judge_score" in numbers:
-            return outcome._replace(error=1 - numbers["judge_score"], rule="stored")
-        return outcome._replace(bleu=numbers.get("bleu", math.nan), clipscore=numbers.get("clipscore", math.nan))
+            return replace(outcome, error=1 - numbers["judge_score"], rule="stored")
+        return outcome.with_metrics(**{name: numbers[name] for name in ("bleu", "clipscore") if name in numbers})
 
     rows = list(queries.values())
     data = DataIdentity(name=experiment.dataset, config="results", digest=rows_digest({"validation": rows}))
