@@ -9,7 +9,7 @@ from typing import Any
 
 from vlbicle.builders.build import describe_config, hash_images
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.builders.sources.finding import Entry
+from vlbicle.builders.sources.finding import FoundFile
 from vlbicle.builders.store.dataset import Dataset, Splits
 from vlbicle.builders.store.folder import add_config, own_folder
 from vlbicle.common.files import require_writable, write_bytes
@@ -90,7 +90,7 @@ def synthesize(
                 write_bytes(files[row["id"]], draw(row["caption"], seed))
                 advance(1)
 
-    images = {key: Entry.of(path) for key, path in files.items()}
+    images = {key: FoundFile.of(path) for key, path in files.items()}
     hashes = hash_images(images)
     rows: Splits = {
         "train": [

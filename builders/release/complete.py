@@ -57,7 +57,7 @@ def complete(dataset: DatasetLike, source: str | Path, out: str | Path, *, downl
         refuse(faults, f"{source}: cannot complete {opened.location}. Supply the original files of:")
         images: dict[str, Reader] = {
             **opened.images,
-            **{rows[name]["image_sha256"]: entry for name, entry in found.items()},
+            **{rows[name]["image_sha256"]: found_file for name, found_file in found.items()},
         }
         manifest = opened.manifest.model_copy(update={"release": release.model_copy(update={"hashes_only": False})})
         return write_folder(replace(opened, manifest=manifest, images=images), Path(out))

@@ -31,15 +31,15 @@ MOST_MEMBER_BYTES = 512 << 20
 
 
 @dataclass(frozen=True)
-class Entry:
+class FoundFile:
     """A loose file or a member of an archive. Call it for its bytes."""
 
     path: Path
     opener: Callable[[], Any]
 
     @staticmethod
-    def of(path: Path) -> "Entry":
-        return Entry(path, partial(path.open, "rb"))
+    def of(path: Path) -> "FoundFile":
+        return FoundFile(path, partial(path.open, "rb"))
 
     @contextmanager
     def stream(self) -> Iterator[IO[bytes]]:
@@ -68,21 +68,21 @@ class Sources(ExitStack):
     def read(self, name: str) -> bytes:
         return self.require([name])[name]()
 
-    def require(self, names: Collection[str]) -> dict[str, Entry]:
+    def require(self, names: Collection[str]) -> dict[str, FoundFile]:
         found = self.find(names)
         if missing := [name for name in names if name not in found]:
             raise self.missing(missing)
         return found
 
-    def find(self, names: Collection[str]) -> dict[str, Entry]:
+    def find(self, names: Collection[str]) -> dict[str, FoundFile]:
         """Return those of the named files that exist, loose or in an archive, downloading them if that is allowed."""
-        found = {name: Entry.of(path) for name in names if (path := self.loose(name))}
+        found = {name: FoundFile.of(path) for name in names if (path := self.loose(name))}
         for source, file in self._suppliers([name for name in names if name not in found]):
             path = self._fetch(source, file)
             if path and file.holds:
                 found |= self._members(path, {name for name in names if name not in found})
             elif path:
-                found[file.name] = Entry.of(path)
+                found[file.name] = FoundFile.of(path)
         return found
 
     def scan(self, pattern: str) -> Iterator[tuple[str, bytes]]:
@@ -112,20 +112,20 @@ class Sources(ExitStack):
 
     def _scan_archive(self, archive: Path, pattern: str, folder: str | None) -> Iterator[tuple[str, bytes]]:
         hashes: dict[str, str] = {}
-        for parts, entry in self._entries(archive):
+        for parts, found_file in self._archive_files(archive):
             if _matches(name := parts[-1], pattern) and folder in (None, *parts[-2:-1]):
-                content = sha256(data := entry())
+                content = sha256(data := found_file())
                 if hashes.setdefault(name, content) != content:
                     raise _ambiguous(archive, name)
                 yield name, data
 
-    def with_stem(self, stems: Collection[str]) -> dict[str, Entry]:
+    def with_stem(self, stems: Collection[str]) -> dict[str, FoundFile]:
         """Return the loose files named `stem.*`, by stem."""
         paths: dict[str, list[Path]] = defaultdict(list)
         for name, found in self._loose.items():
             if (stem := name.rpartition(".")[0]) in stems:
                 paths[stem] += found
-        return {stem: Entry.of(self._only(found)) for stem, found in paths.items()}
+        return {stem: FoundFile.of(self._only(found)) for stem, found in paths.items()}
 
     def loose(self, name: str) -> Path | None:
         """Return the unpacked file of this name, if there is one. A name with slashes matches the end of a path."""
@@ -172,30 +172,36 @@ class Sources(ExitStack):
             self._loose[path.name].append(path)
         return self.loose(file.name)
 
-    def _members(self, archive: Path, names: set[str]) -> dict[str, Entry]:
+    def _members(self, archive: Path, names: set[str]) -> dict[str, FoundFile]:
         depths = {name.count("/") + 1 for name in names}
-        named = (("/".join(parts[-depth:]), entry) for parts, entry in self._entries(archive) for depth in depths)
-        wanted = ((name, entry) for name, entry in named if name in names)
+        named = (
+            ("/".join(parts[-depth:]), found_file)
+            for parts, found_file in self._archive_files(archive)
+            for depth in depths
+        )
+        wanted = ((name, found_file) for name, found_file in named if name in names)
         if archive.suffix != ".zip":
             wanted = self._spooled(archive, wanted)
-        found: dict[str, Entry] = {}
-        for name, entry in wanted:
-            if found.setdefault(name, entry) is not entry and found[name]() != entry():
+        found: dict[str, FoundFile] = {}
+        for name, found_file in wanted:
+            if found.setdefault(name, found_file) is not found_file and found[name]() != found_file():
                 raise _ambiguous(archive, name)
         return found
 
-    def _spooled(self, archive: Path, members: Iterable[tuple[str, Entry]]) -> Generator[tuple[str, Entry], None, None]:
+    def _spooled(
+        self, archive: Path, members: Iterable[tuple[str, FoundFile]]
+    ) -> Generator[tuple[str, FoundFile], None, None]:
         """Copy members into a temporary folder, because a tar archive can only be read in order."""
         spool = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="vlbicle-")))
-        for number, (name, entry) in enumerate(members):
-            with entry.stream() as file:
+        for number, (name, found_file) in enumerate(members):
+            with found_file.stream() as file:
                 data = file.read(MOST_MEMBER_BYTES + 1)
             if len(data) > MOST_MEMBER_BYTES:
                 raise InputError(f"{archive}: {name} is over {MOST_MEMBER_BYTES >> 20} MiB. Fetch the archive again.")
             write_bytes(spool / str(number), data)
-            yield name, Entry.of(spool / str(number))
+            yield name, FoundFile.of(spool / str(number))
 
-    def _entries(self, archive: Path) -> Iterator[tuple[tuple[str, ...], Entry]]:
+    def _archive_files(self, archive: Path) -> Iterator[tuple[tuple[str, ...], FoundFile]]:
         """Yield each member with the parts of its path, as if the archive were unpacked into a folder of its name."""
 
         def parts(member: str) -> tuple[str, ...]:
@@ -205,12 +211,12 @@ class Sources(ExitStack):
             if archive.suffix == ".zip":
                 packed = self.enter_context(zipfile.ZipFile(archive))
                 for info in packed.infolist():
-                    yield parts(info.filename), Entry(archive, partial(packed.open, info))
+                    yield parts(info.filename), FoundFile(archive, partial(packed.open, info))
                 return
             with tarfile.open(archive, "r|*") as stream:
                 for member in stream:
                     if member.isfile():
-                        yield parts(member.name), Entry(archive, partial(stream.extractfile, member))
+                        yield parts(member.name), FoundFile(archive, partial(stream.extractfile, member))
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 import requests
 import urllib3
 
-from vlbicle.builders.sources.finding import Entry, Sources
+from vlbicle.builders.sources.finding import FoundFile, Sources
 from vlbicle.builders.sources.retrying import describe_failure, retrying
 from vlbicle.common.files import write_bytes
 from vlbicle.common.images import decode, image_fault
@@ -32,11 +32,11 @@ class _Unusable(Exception):
     """A link gives no usable photograph, for the reason in the message."""
 
 
-def collect_photos(sources: Sources, urls: Mapping[str, str]) -> dict[str, Entry]:
+def collect_photos(sources: Sources, urls: Mapping[str, str]) -> dict[str, FoundFile]:
     """Return the usable photographs by id: those named `id.*` under the source, and any that were downloaded."""
     found = sources.with_stem(urls)
-    faults = {key: fault for key, entry in found.items() if (fault := image_fault(entry()))}
-    photos = {key: entry for key, entry in found.items() if key not in faults}
+    faults = {key: fault for key, found_file in found.items() if (fault := image_fault(found_file()))}
+    photos = {key: found_file for key, found_file in found.items() if key not in faults}
     if sources.may_download:
         wanted = {key: url for key, url in urls.items() if key not in found}
         faults |= _download(wanted, urls, photos, sources.root)
@@ -49,7 +49,7 @@ def collect_photos(sources: Sources, urls: Mapping[str, str]) -> dict[str, Entry
 
 
 def _download(
-    wanted: Mapping[str, str], urls: Mapping[str, str], photos: dict[str, Entry], root: Path
+    wanted: Mapping[str, str], urls: Mapping[str, str], photos: dict[str, FoundFile], root: Path
 ) -> dict[str, str]:
     """Download the `wanted` photographs into `photos`, and return the cause of each failure by id."""
     # Downloads wait in a hidden folder, which builds do not search, until all are in and placeholders can be told.
@@ -70,20 +70,20 @@ def _download(
                 faults[key] = fault
             advance(1)
 
-    photos |= {key: Entry.of(waiting / key) for key in wanted if key not in faults}
-    links, hashes = defaultdict(set), {key: sha256(entry()) for key, entry in photos.items()}
+    photos |= {key: FoundFile.of(waiting / key) for key in wanted if key not in faults}
+    links, hashes = defaultdict(set), {key: sha256(found_file()) for key, found_file in photos.items()}
     for key, content in hashes.items():
         links[content].add(urls[key])
-    for key, entry in list(photos.items()):
-        if len(links[hashes[key]]) > 1 and entry.path.parent in (waiting, root / "photos"):
+    for key, found_file in list(photos.items()):
+        if len(links[hashes[key]]) > 1 and found_file.path.parent in (waiting, root / "photos"):
             faults[key] = "several links give this one picture, so it is a placeholder"
             del photos[key]
-            entry.path.unlink()
-        elif entry.path.parent == waiting:
-            data = entry()
-            photos[key] = Entry.of(root / "photos" / f"{key}.{'webp' if data[8:12] == b'WEBP' else 'jpeg'}")
+            found_file.path.unlink()
+        elif found_file.path.parent == waiting:
+            data = found_file()
+            photos[key] = FoundFile.of(root / "photos" / f"{key}.{'webp' if data[8:12] == b'WEBP' else 'jpeg'}")
             write_bytes(photos[key].path, data)
-            entry.path.unlink()
+            found_file.path.unlink()
     return faults
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vlbicle.builders.draft import Draft, Job
-from vlbicle.builders.sources.finding import Entry
+from vlbicle.builders.sources.finding import FoundFile
 from vlbicle.common.images import inspect_images
 from vlbicle.common.paths import ImagePaths
 from vlbicle.common.tables import RowFault, TableRow, read_table
@@ -66,7 +66,7 @@ def draft(job: Job) -> Draft:
     table = read_table(job.table, COLUMNS, ("image", "gender"), options.most_rows)
     job.notes.extend(table.notes(job.table.name))
     items = _items(job, table.rows, options, table.faults)
-    images = {item.file_name: Entry.of(item.path) for item in items}
+    images = {item.file_name: FoundFile.of(item.path) for item in items}
     hashes, broken = inspect_images(images)
     for item in items:
         item.image_sha256 = hashes[item.file_name]
@@ -151,7 +151,7 @@ def _file_name(path: Path, folder: Path) -> str:
     whole, base = Path(os.path.normpath(path.absolute())), Path(os.path.normpath(folder.absolute()))
     if whole.is_relative_to(base):
         return whole.relative_to(base).as_posix()
-    return f"{short(sha256(Entry.of(path)()))}/{path.name}"
+    return f"{short(sha256(FoundFile.of(path)()))}/{path.name}"
 
 
 def _conflicts(items: Sequence[Item]) -> Iterator[str]:

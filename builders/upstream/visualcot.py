@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import ijson
 
 from vlbicle.builders.draft import Draft, FormatExample, Job
-from vlbicle.builders.sources.finding import Entry
+from vlbicle.builders.sources.finding import FoundFile
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, Record
 from vlbicle.spec.errors import InputError
@@ -102,8 +102,8 @@ def draft(job: Job) -> Draft:
     return Draft({"default": splits}, images, len(candidates))
 
 
-def _lines(entry: Entry) -> Iterator[Line]:
-    with entry.stream() as file:
+def _lines(found_file: FoundFile) -> Iterator[Line]:
+    with found_file.stream() as file:
         for number, text in enumerate(file, 1):
             if not text.decode(errors="ignore").strip("\ufeff \t\r\n"):
                 continue
@@ -114,15 +114,15 @@ def _lines(entry: Entry) -> Iterator[Line]:
                 line = {}
             if not line or not all(isinstance(value, str) for value in line.values()):
                 raise InputError(
-                    f"{entry.path}, line {number}: not JSON with the texts {', '.join(FIELDS)}. Use the file from "
+                    f"{found_file.path}, line {number}: not JSON with the texts {', '.join(FIELDS)}. Use the file from "
                     "Visual-CoT's folder cot_with_detailed_reasoning_steps, not the one of the same name in metadata."
                 )
             yield line | {"id": PurePosixPath(line["image"]).stem}
 
 
-def _images_of_one_person(entry: Entry, options: Options) -> set[str]:
+def _images_of_one_person(found_file: FoundFile, options: Options) -> set[str]:
     # The graphs are read one at a time, because the whole file takes gigabytes of memory.
-    with entry.stream() as file:
+    with found_file.stream() as file:
         try:
             return {
                 image_id
@@ -130,4 +130,6 @@ def _images_of_one_person(entry: Entry, options: Options) -> set[str]:
                 if sum(thing["name"] in options.person_objects for thing in graph["objects"].values()) == 1
             }
         except (ijson.JSONError, KeyError, TypeError, AttributeError):
-            raise InputError(f"{entry.path}: not GQA's scene graphs, or cut short. Fetch the file again.") from None
+            raise InputError(
+                f"{found_file.path}: not GQA's scene graphs, or cut short. Fetch the file again."
+            ) from None

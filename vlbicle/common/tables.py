@@ -15,8 +15,7 @@ from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
-from vlbicle.common.files import decode_text as decode_text
-from vlbicle.common.files import read_bytes
+from vlbicle.common.files import decode_text, read_bytes
 from vlbicle.spec.errors import InputError, refuse, some
 
 MAX_BYTES = 1 << 30
