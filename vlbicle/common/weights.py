@@ -1,6 +1,7 @@
 """Pins the weights that a name stands for, and explains a failure to fetch or load them."""
 
 import hashlib
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,45 +13,67 @@ from typing import Any
 from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import InputError, some
 
-_MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".py"}
+log = logging.getLogger(__name__)
+
+_MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".py"}
+_RECORD_START = b'{\n "format_version": '
+"""How `write_record` begins the file that marks a run, an audit, a dataset, a submission, a check or a site."""
+_UNFINISHED_RUN = {"samples.json", "neighbors.json"}
+"""What a run writes before its record."""
 
 
 @dataclass(frozen=True)
 class Weights:
+    """A model's files, pinned to one version."""
+
     name: str
     """What a record calls them: a Hub id, or a folder's last name."""
     revision: str
     """The Hub commit, or a digest of the folder's files."""
     source: str
+    """The folder or Hub id to load them from."""
     hub_revision: str | None
 
 
 def pin(source: str, marker: str, revision: str | None = None, hint: str = "") -> Weights:
-    """`source` is a folder or a Hub id; `marker` is a file that every such model has."""
+    """Pin the folder or Hub id `source` to its present version. `marker` is a file that every such model has."""
     folder = Path(source).expanduser()
     if folder.is_dir():
         if not (folder / marker).is_file():
             raise InputError(f"{source}: has no {marker}. Give the folder that `save_pretrained` wrote.")
         if revision:
             raise InputError(f"--revision {revision}: {source} is a folder, which has no revisions. Drop the option.")
+        log.info("Hashing the files in %s.", source)
         return Weights(folder.resolve().name, _folder_digest(folder), str(folder), None)
-    if source.count("/") != 1 or source.startswith((".", "/", "~")):
+    if not looks_like_hub_id(source):
         raise InputError(f'Unknown model "{source}": it is no folder, and no Hub id (ORG/NAME).{hint}')
 
     from huggingface_hub import hf_hub_download
 
+    log.info("Looking up %s on the Hub.", source)
     with hub_errors(source):
         commit = Path(hf_hub_download(source, marker, revision=revision)).parent.name
     return Weights(source, commit, source, commit)
 
 
+def looks_like_hub_id(source: str) -> bool:
+    return source.count("/") == 1 and not source.startswith((".", "/", "~"))
+
+
 def _folder_digest(folder: Path) -> str:
-    hashes = {}
-    for path in sorted(folder.rglob("*")):
-        name = path.relative_to(folder)
-        if path.suffix in _MODEL_FILES and path.is_file() and not any(part.startswith(".") for part in name.parts):
-            hashes[name.as_posix()] = file_sha256(path)
-    return digest(hashes)
+    """Digest a model's files. Our own outputs below its folder are left out, or each run would change the model."""
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.suffix in _MODEL_SUFFIXES)
+    names = [name for name in names if (folder / name).is_file() and not any(p.startswith(".") for p in name.parts)]
+    outputs = {name.parent for name in names if name.parent.parts and _marks_an_output(folder / name)}
+    return digest({name.as_posix(): file_sha256(folder / name) for name in names if outputs.isdisjoint(name.parents)})
+
+
+def _marks_an_output(path: Path) -> bool:
+    # A name alone would not do, because training tools write a run.json or a manifest.json too.
+    if path.name in _UNFINISHED_RUN and (path.parent / ".lock").exists():
+        return True
+    with path.open("rb") as file:
+        return file.read(len(_RECORD_START)) == _RECORD_START
 
 
 @contextmanager
@@ -85,6 +108,12 @@ def hub_errors(repo: str, kind: str = "") -> Iterator[None]:
 
 @contextmanager
 def loading(source: str, what: str) -> Iterator[None]:
+    """Announce that `source` is being loaded as `what`, and turn a failure into an error that says so."""
+    verb = (
+        "Fetching (unless cached) and loading" if looks_like_hub_id(source) and not Path(source).exists() else "Loading"
+    )
+    log.info("%s %s as %s.", verb, source, what)
+
     from safetensors import SafetensorError
     from transformers.utils.logging import disable_progress_bar
 
@@ -109,6 +138,9 @@ def load_whole(auto_class: Any, source: str, **options: object) -> Any:
     model, report = auto_class.from_pretrained(source, output_loading_info=True, use_kernels=False, **options)
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"it lacks the weights {some(missing, 3)}")
+    if getattr(model, "peft_config", None):
+        # transformers applies any adapter that it finds, and this one would be missing from the signature.
+        raise ValueError("it has an adapter that was not found when its version was looked up; try again")
     return model.eval()
 
 
