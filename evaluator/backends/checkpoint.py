@@ -4,22 +4,49 @@ import gc
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, get_args
 
-from vlbicle.common.weights import Weights, pin
+from vlbicle.common.adapters import PinnedModel, pin_model
 from vlbicle.evaluator.backends.base import Backend
+from vlbicle.evaluator.backends.templates import read_template
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Dtype, Preset
+from vlbicle.spec.digest import digest, short
 from vlbicle.spec.errors import InputError, choose, suggestion
 from vlbicle.spec.formats.runs import ModelIdentity
+
+_LOADING_OPTIONS = ("revision", "dtype", "device", "trust_remote_code")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A preset, a Hub id or a folder, with how to run it. What is None is chosen to suit the hardware."""
+    """A transformers model that runs in this process, with how to run it.
 
-    model: str | Path
+    Attributes:
+        model: A preset; the Hub id or folder of a model or of a LoRA adapter; or a transformers or peft model in
+            memory. That one runs on its own device and in its own dtype, and is left as it was.
+        processor: The processor of a model in memory.
+        revision: A branch, tag or commit on the Hub. For an adapter, it is the adapter's.
+        dtype: "float32", "bfloat16" or "float16". By default, what the hardware computes fast.
+        device: A torch device, such as "cpu" or "cuda:1". By default, a GPU if there is one.
+        batch_size: The most queries in a batch. By default, it suits the hardware.
+        trust_remote_code: Whether to run the code in the model's repository.
+        plain: Whether to call `generate` once per request, with no sharing. It is slow, and checks the tuned path.
+        image_settings: Options for the image processor, on top of the preset's.
+        chat_template: The path of a Jinja file to use in place of the model's chat template.
+
+    Raises:
+        InputError: If an option is invalid, or does not apply to this kind of model.
+
+    Example:
+        >>> Checkpoint("smolvlm-256m", dtype="float32").dtype
+        'float32'
+    """
+
+    model: str | Path | Any
+    processor: Any = None
     _: KW_ONLY
     revision: str | None = None
     dtype: str | None = None
@@ -27,9 +54,8 @@ class Checkpoint:
     batch_size: int | None = None
     trust_remote_code: bool = False
     plain: bool = False
-    """Call `generate` once per request, with no sharing. Slow; for checking the tuned path."""
     image_settings: Mapping[str, Any] | None = None
-    """For the image processor, on top of the preset's."""
+    chat_template: str | Path | None = None
     scores_phrases: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -37,6 +63,21 @@ class Checkpoint:
             choose(self.dtype, dict.fromkeys(get_args(Dtype)), "dtype")
         if self.batch_size is not None and self.batch_size < 1:
             raise InputError(f"--batch-size {self.batch_size}: use 1 or more, or leave it out.")
+        if self._in_memory:
+            self._unwrapped()
+            if given := [option for option in _LOADING_OPTIONS if getattr(self, option)]:
+                raise InputError(f"{given[0]}: does not apply to a model in memory, which runs as it is. Leave it out.")
+        elif self.processor is not None:
+            raise InputError(f"processor: goes with a model in memory, but {self.model} has its own. Leave it out.")
+
+    @property
+    def _in_memory(self) -> bool:
+        return not isinstance(self.model, str | PathLike)
+
+    def _unwrapped(self) -> Any:
+        from vlbicle.evaluator.backends.in_memory import unwrap
+
+        return unwrap(self.model, self.processor)
 
     @cached_property
     def _preset(self) -> Preset:
@@ -50,29 +91,55 @@ class Checkpoint:
         return preset
 
     @cached_property
-    def _weights(self) -> Weights:
+    def _pinned(self) -> PinnedModel:
         presets = loader.files("models")
         hint = f"{suggestion(str(self.model), presets)} The presets are: {', '.join(presets)}."
-        return pin(self._preset.checkpoint, "config.json", self.revision, hint)
+        return pin_model(self._preset.checkpoint, self.revision, hint)
+
+    @cached_property
+    def _template(self) -> str | None:
+        return None if self.chat_template is None else read_template(Path(self.chat_template).expanduser())
 
     def identity(self) -> ModelIdentity:
-        weights = self._weights  # before torch is imported, so that a mistyped name fails at once
+        """Return what a run records of this model. A folder or a model in memory is identified by its contents."""
+        options = self._options()
+        if self._in_memory:
+            from vlbicle.evaluator.backends.in_memory import identify
+
+            return identify(self._unwrapped(), self.processor, **options)
+        pinned = self._pinned  # before torch is imported, so that a mistyped name fails at once
         from vlbicle.common.hardware import pick_device, pick_dtype
 
         device = pick_device(self.device)
         return ModelIdentity(
-            name=weights.name,
-            revision=weights.revision,
+            name=pinned.base.name,
+            revision=pinned.base.revision,
+            adapter=pinned.identity().adapter,
             dtype=self.dtype or pick_dtype(device),
-            image_settings={**self._preset.image_settings, **(self.image_settings or {})},
+            image_settings=self._preset.image_settings | options["image_settings"],
             reply_lead=self._preset.reply_lead,
             system=self._preset.system,
+            chat_template=options["chat_template"],
         )
 
+    def _options(self) -> dict[str, Any]:
+        """Return the fields of the identity that come from this object's options."""
+        template = None if self._template is None else short(digest(self._template))
+        return {"image_settings": dict(self.image_settings or {}), "chat_template": template}
+
     def load(self) -> Backend:
-        return self._backend
+        """Return the back end that answers requests, loading the weights on the first call."""
+        if not self._in_memory:
+            return self._backend
+        from vlbicle.evaluator.backends.in_memory import InMemoryPath, model_name
+
+        # A new one each time, because what it caches of images and shots is stale after more training.
+        model = self._unwrapped()
+        identity = ModelIdentity(name=model_name(model), **self._options())
+        return InMemoryPath(model, self.processor, identity, self._template, self.batch_size, self.plain)
 
     def unload(self) -> None:
+        """Free the weights that `load` loaded. A model that was given in memory is its owner's to free."""
         if vars(self).pop("_backend", None):
             import torch
 
@@ -84,6 +151,5 @@ class Checkpoint:
         from vlbicle.evaluator.backends.local.choose import choose_path
         from vlbicle.evaluator.backends.local.loading import load
 
-        return choose_path(
-            load(self._weights, self.identity(), self.device, self.trust_remote_code), self.batch_size, self.plain
-        )
+        loaded = load(self._pinned, self.identity(), self.device, self.trust_remote_code, self._template)
+        return choose_path(loaded, self.batch_size, self.plain)

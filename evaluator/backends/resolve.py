@@ -2,6 +2,7 @@
 
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any, cast
 
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
@@ -11,17 +12,23 @@ from vlbicle.spec import loader
 
 ENTRY_POINTS = "vlbicle.models"
 
-ModelLike = str | Path | Checkpoint | Endpoint | Model
+ModelLike = str | Path | Checkpoint | Endpoint | Model | tuple[Any, Any]
+"""What names a model. The tuple is a transformers model in memory and its processor."""
 
 
 def is_registered(name: str) -> bool:
-    """Whether an installed package offers this model. None can take the name of a preset."""
+    """Return whether an installed package offers this model. No package can take the name of a preset."""
     return name not in loader.files("models") and name in entry_points(group=ENTRY_POINTS).names
 
 
 def model_source(model: ModelLike) -> ModelSource:
+    """Return what runs `model`, without loading it."""
     if isinstance(model, str) and is_registered(model):
         return OwnModel(entry_points(group=ENTRY_POINTS)[model].load()())
     if isinstance(model, str | Path):
         return Checkpoint(model)
-    return model if isinstance(model, Checkpoint | Endpoint) else OwnModel(model)
+    if isinstance(model, Checkpoint | Endpoint):
+        return model
+    if type(model) is tuple and len(model) == 2:
+        return Checkpoint(*model)
+    return OwnModel(cast(Model, model))

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
-from vlbicle.common.weights import load_whole, loading, pin
+from vlbicle.common.adapters import PinnedModel, load_model, load_tokenizer, pin_model
+from vlbicle.common.weights import loading
 from vlbicle.evaluator.backends.base import Backend
+from vlbicle.evaluator.backends.templates import ChatTemplate, decode_reply
 from vlbicle.evaluator.conversation import Answer, Generated, Request
 from vlbicle.spec.errors import IncompleteError
 from vlbicle.spec.formats.runs import ModelIdentity
@@ -15,44 +18,54 @@ BATCH_SIZE = 16
 
 @dataclass(frozen=True)
 class TextCheckpoint:
+    """The Hub id or folder of a chat model, or of a LoRA adapter for one."""
+
     model: str
     device: str | None = None
 
     scores_phrases: ClassVar[bool] = False
 
+    @cached_property
+    def _pinned(self) -> PinnedModel:
+        return pin_model(self.model)
+
     def identity(self) -> ModelIdentity:
-        weights = pin(self.model, "config.json")
-        return ModelIdentity(name=weights.name, revision=weights.revision)
+        return self._pinned.identity()
 
     def unload(self) -> None:
-        """The back end is not kept here."""
+        """Do nothing, because the loaded model is not kept here."""
 
     def load(self) -> Backend:
         import torch
-        from transformers import AutoModelForCausalLM, AutoTokenizer
+        from transformers import AutoModelForCausalLM
 
         from vlbicle.common.hardware import pick_device, pick_dtype, placement
         from vlbicle.evaluator.backends.local.loading import make_greedy
 
-        weights = pin(self.model, "config.json")
-        where: dict[str, Any] = {"revision": weights.hub_revision, "trust_remote_code": False}
+        identity = self.identity()
         dtype = getattr(torch, pick_dtype(pick_device(self.device)))
         with loading(self.model, "a chat model"):
-            tokenizer: Any = AutoTokenizer.from_pretrained(weights.source, padding_side="left", **where)
+            tokenizer = load_tokenizer(self._pinned, padding_side="left", trust_remote_code=False)
             if not tokenizer.chat_template:
                 raise ValueError("it has no chat template")
-            model = load_whole(
-                AutoModelForCausalLM, weights.source, dtype=dtype, device_map=placement(self.device), **where
+            template = ChatTemplate(tokenizer, identity)
+            model = load_model(
+                AutoModelForCausalLM,
+                self._pinned,
+                dtype=dtype,
+                device_map=placement(self.device),
+                trust_remote_code=False,
             )
         make_greedy(model, tokenizer)
         tokenizer.pad_token_id = model.generation_config.pad_token_id
-        return _TextPath(model, tokenizer)
+        return _TextPath(model, tokenizer, template)
 
 
 @dataclass
 class _TextPath:
     model: Any
     tokenizer: Any
+    template: ChatTemplate
     batch_size: int = BATCH_SIZE
 
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
@@ -64,7 +77,7 @@ class _TextPath:
             ]
             while batch := todo[: self.batch_size]:
                 try:
-                    texts = self._generate([requests[at] for at in batch])
+                    replies = self._generate([requests[at] for at in batch])
                 except (RuntimeError, MemoryError) as error:
                     if not out_of_memory(error):
                         raise
@@ -75,17 +88,16 @@ class _TextPath:
                     self.batch_size = len(batch) // 2
                     continue
                 todo = todo[len(batch) :]
-                yield dict(zip(batch, map(Generated, texts), strict=True))
+                yield dict(zip(batch, replies, strict=True))
 
-    def _generate(self, requests: Sequence[Request]) -> list[str]:
+    def _generate(self, requests: Sequence[Request]) -> list[Generated]:
         first = requests[0]
-        inputs = self.tokenizer.apply_chat_template(
-            [[{"role": turn.role, "content": turn.text} for turn in request.turns] for request in requests],
-            add_generation_prompt=True,
-            padding=True,
-            return_dict=True,
-            return_tensors="pt",
-            **({"reasoning_effort": first.reasoning_effort} if first.reasoning_effort else {}),
-        ).to(self.model.device)
-        tokens = self.model.generate(**inputs, max_new_tokens=first.max_new_tokens)
-        return list(self.tokenizer.batch_decode(tokens[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True))
+        variables = {"reasoning_effort": first.reasoning_effort} if first.reasoning_effort else {}
+        prompts = [self.template.prompt(request.turns, **variables) for request in requests]
+        inputs = self.tokenizer(prompts, add_special_tokens=False, padding=True, return_tensors="pt")
+        tokens = self.model.generate(**inputs.to(self.model.device), max_new_tokens=first.max_new_tokens)
+        stops = set(self.model.generation_config.eos_token_id or ())
+        return [
+            Generated(decode_reply(self.tokenizer, row), cut_off=stops.isdisjoint(row))
+            for row in tokens[:, inputs["input_ids"].shape[1] :].tolist()
+        ]

@@ -1,5 +1,6 @@
 """Contrastive image and text models, for retrieval and for CLIPScore."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from vlbicle.common.adapters import load_model, load_processor, pin_model
 from vlbicle.common.images import decode
 from vlbicle.common.progress import progress
-from vlbicle.common.weights import file_sha256, load_whole, loading, pin
+from vlbicle.common.weights import file_sha256, loading, pin
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.runs import ModelIdentity
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Features = NDArray[np.float32]
@@ -24,6 +28,8 @@ BATCH_SIZE = 32
 
 @dataclass(frozen=True)
 class Embedder:
+    """A loaded model that maps images and texts into one space."""
+
     identity: ModelIdentity
     encode_images: Callable[[list[Any]], Any]
     encode_texts: Callable[[list[str]], Any]
@@ -51,11 +57,12 @@ def _batched(items: Sequence[T], encode: Callable[[list[T]], Any], advance: Call
 
 
 def unit(features: Features) -> Features:
+    """Scale each row to length one."""
     return np.asarray(features / np.maximum(np.linalg.norm(features, axis=-1, keepdims=True), 1e-12))
 
 
 def load_embedder(name: str, device: str | None = None) -> Embedder:
-    """`open_clip:ARCHITECTURE:WEIGHTS`, a folder that open_clip saved, or a transformers model's Hub id or folder."""
+    """Load `open_clip:ARCHITECTURE:WEIGHTS`, a folder that open_clip saved, or a transformers Hub id or folder."""
     import torch
 
     from vlbicle.common.hardware import pick_device
@@ -76,11 +83,8 @@ def _open_clip(name: str, device: Any, dtype: Any) -> Embedder:
         identity = _pin_open_clip(architecture, weights)
     else:
         pinned = pin(name, OPEN_CLIP_CONFIG)
-        architecture, weights, identity = (
-            f"local-dir:{name}",
-            "",
-            ModelIdentity(name=pinned.name, revision=pinned.revision),
-        )
+        architecture, weights = f"local-dir:{name}", ""
+        identity = ModelIdentity(name=pinned.name, revision=pinned.revision)
     precision = "fp16" if dtype == torch.float16 else "fp32"
     model, prepare = open_clip.create_model_from_pretrained(architecture, weights or None, precision, device)
     tokenizer = open_clip.get_tokenizer(architecture)
@@ -105,23 +109,23 @@ def _pin_open_clip(architecture: str, weights: str) -> ModelIdentity:
             f"{OPEN_CLIP}{architecture}: the weights {weights} were trained with another activation, and would give "
             f"wrong features. Use {OPEN_CLIP}{architecture}-quickgelu:{weights}."
         )
+    log.info("Fetching (unless cached) and hashing the weights %s of %s.", weights, architecture)
     path = Path(open_clip.download_pretrained(config))
     return ModelIdentity(name=f"{architecture}/{weights}", revision=file_sha256(path))
 
 
 def _transformers(name: str, device: Any, dtype: Any) -> Embedder:
-    weights = pin(name, "config.json")
-    from transformers import AutoModel, AutoProcessor
+    pinned = pin_model(name)
+    from transformers import AutoModel
 
-    where: dict[str, Any] = {"revision": weights.hub_revision, "trust_remote_code": False}
-    model = load_whole(AutoModel, weights.source, dtype=dtype, device_map=device, **where)
+    model = load_model(AutoModel, pinned, dtype=dtype, device_map=device, trust_remote_code=False)
     if not (hasattr(model, "get_image_features") and hasattr(model, "get_text_features")):
         raise ValueError("it does not embed both images and texts")
-    processor = AutoProcessor.from_pretrained(weights.source, **where)
+    processor = load_processor(pinned, trust_remote_code=False)
     # Padded to full length because SigLIP reads its last position, and was trained that way.
     full = {"padding": "max_length", "truncation": True, "max_length": model.config.text_config.max_position_embeddings}
     return Embedder(
-        ModelIdentity(name=weights.name, revision=weights.revision),
+        pinned.identity(),
         lambda images: (
             model.get_image_features(**processor(images=images, return_tensors="pt").to(device, dtype)).pooler_output
         ),

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
-from jinja2 import TemplateError
 from PIL import Image
 
-from vlbicle.evaluator.conversation import Request, Turn, with_system
+from vlbicle.evaluator.backends.templates import ChatTemplate, decode_reply
+from vlbicle.evaluator.conversation import Request, with_system
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.runs import ModelIdentity
 
@@ -26,20 +26,25 @@ class Options:
 
     @property
     def tails(self) -> list[Tokens]:
-        """What must follow the prompt, one forward pass each. Options that differ in the last token share one."""
+        """The tokens to append for each forward pass. Options that differ only in their last token share one."""
         inputs = list(dict.fromkeys(option[:-1] for option in self.tokens))
         return [tail for tail in inputs if not any(other != tail and other[: len(tail)] == tail for other in inputs)]
 
 
 class Chat:
-    def __init__(self, processor: Any, identity: ModelIdentity, window: int | None) -> None:
+    """Holds a model's processor and chat template. `window` is the most tokens that the model can take."""
+
+    def __init__(
+        self, processor: Any, identity: ModelIdentity, window: int | None, template: ChatTemplate | None = None
+    ) -> None:
         self.processor, self.tokenizer = processor, processor.tokenizer
+        self._template = template or ChatTemplate(processor, identity)
         self._identity, self._window = identity, window
         added = self.tokenizer.added_tokens_decoder.values()
         self._control = {token.content for token in added if token.special} | {getattr(processor, "image_token", None)}
 
     def render(self, request: Request) -> str:
-        """The prompt, with one placeholder per image."""
+        """Return the prompt, with one placeholder per image and with thinking turned off."""
         for text in filter(None, [request.prefix, *(turn.text for turn in request.turns)]):
             if token := next((token for token in self._control if token and token in text), None):
                 raise InputError(
@@ -47,30 +52,14 @@ class Chat:
                     "token. Reword it."
                 )
         # The prefix is appended here, not sent as a last turn, which templates trim or close.
-        prompt = self._template(with_system(request.turns, self._identity.system), generation_prompt=True)
+        prompt = self._template.prompt(with_system(request.turns, self._identity.system))
         return prompt + self._reply_lead + request.prefix if request.prefix else prompt
-
-    def _template(self, turns: Sequence[Turn], generation_prompt: bool) -> str:
-        def content(turn: Turn) -> list[dict[str, str]]:
-            text = [] if turn.text is None else [{"type": "text", "text": turn.text}]
-            return [{"type": "image"}, *text] if turn.image else text
-
-        messages = [{"role": turn.role, "content": content(turn)} for turn in turns]
-        try:
-            return str(self.processor.apply_chat_template(messages, add_generation_prompt=generation_prompt))
-        except TemplateError as error:
-            raise InputError(f"{self._identity.name}: its chat template refuses the prompt ({error}).") from None
 
     @cached_property
     def _reply_lead(self) -> str:
-        """The space, if any, that the template puts between its generation prompt and a reply."""
         if self._identity.reply_lead is not None:
             return self._identity.reply_lead
-        question, mark = Turn("user", "?"), "\ue000"
-        opened = self._template([question], generation_prompt=True)
-        before_reply = self._template([question, Turn("assistant", mark)], generation_prompt=False).partition(mark)[0]
-        lead = before_reply.removeprefix(opened)
-        return lead if not lead.strip() else "" if opened[-1].isspace() else " "
+        return self._template.reply_lead()
 
     def adds_start_token(self, prompt: str) -> bool:
         return not (self.tokenizer.bos_token and prompt.startswith(self.tokenizer.bos_token))
@@ -89,7 +78,7 @@ class Chat:
         )
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+        return decode_reply(self.tokenizer, tokens)
 
     def options(self, prompt: str, request: Request) -> Options:
         if request.scoring.tokenize == "apart":

@@ -1,19 +1,24 @@
 """Loads a checkpoint and its processor, set up for greedy decoding."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor, GenerationConfig
+from transformers import AutoConfig, AutoModelForImageTextToText, GenerationConfig
 
+from vlbicle.common.adapters import PinnedModel, load_model, load_processor
 from vlbicle.common.hardware import placement
-from vlbicle.common.weights import Weights, load_whole, loading
+from vlbicle.common.weights import loading
 from vlbicle.evaluator.backends.local.chat import Chat
+from vlbicle.evaluator.backends.templates import ChatTemplate
 from vlbicle.spec.formats.runs import ModelIdentity
 
 
 @dataclass(frozen=True)
 class Loaded:
+    """A model that is ready to be asked, with what turns a request into its inputs."""
+
     model: Any
     chat: Chat
 
@@ -22,35 +27,75 @@ class Loaded:
         return list(self.model.generation_config.eos_token_id or ())
 
 
-def load(weights: Weights, identity: ModelIdentity, device: str | None, trust_remote_code: bool = False) -> Loaded:
-    where: dict[str, Any] = {"revision": weights.hub_revision, "trust_remote_code": trust_remote_code}
-    with loading(weights.source, "an image-text-to-text model"):
-        config = AutoConfig.from_pretrained(weights.source, **where)
-        processor = AutoProcessor.from_pretrained(weights.source, **where)
-        if not hasattr(processor, "image_processor") or not getattr(processor, "chat_template", None):
-            raise ValueError("it has no image processor with a chat template")
-        dtype = getattr(torch, str(identity.dtype))
-        model = load_whole(
-            AutoModelForImageTextToText,
-            weights.source,
-            config=config,
-            dtype=dtype,
-            device_map=placement(device),
-            **where,
+def load(
+    pinned: PinnedModel,
+    identity: ModelIdentity,
+    device: str | None,
+    trust_remote_code: bool = False,
+    template: str | None = None,
+) -> Loaded:
+    """Load a model from its files. `template` is a chat template to use in place of its own."""
+    base = pinned.base
+    what = "an image-text-to-text model" + (f" with the adapter {pinned.adapter.name}" if pinned.adapter else "")
+    with loading(base.source, what):
+        config = AutoConfig.from_pretrained(
+            base.source, revision=base.hub_revision, trust_remote_code=trust_remote_code
         )
-    return prepare(model, processor, identity)
+        processor = load_processor(pinned, trust_remote_code=trust_remote_code)
+        if not hasattr(processor, "image_processor"):
+            raise ValueError("it has no image processor")
+        ChatTemplate(processor, identity, template).check()
+        model = load_model(
+            AutoModelForImageTextToText,
+            pinned,
+            config=config,
+            dtype=getattr(torch, str(identity.dtype)),
+            device_map=placement(device),
+            trust_remote_code=trust_remote_code,
+        )
+    return prepare(model, processor, identity, template)
 
 
-def prepare(model: Any, processor: Any, identity: ModelIdentity) -> Loaded:
-    make_greedy(model, processor.tokenizer)
+def prepare(model: Any, processor: Any, identity: ModelIdentity, template: str | None = None) -> Loaded:
+    """Set a model up for evaluation, in place. `in_memory.py` undoes each of these changes on a user's model."""
+    chat_template = ChatTemplate(processor, identity, template, _framed_image_token(model.config, processor))
+    make_greedy(model, processor.tokenizer, chat_template.end_of_turn())
+    _use_merged_head(model)
     window = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-    return Loaded(model.eval(), Chat(processor, identity, window))
+    return Loaded(model.eval(), Chat(processor, identity, window, chat_template))
 
 
-def make_greedy(model: Any, tokenizer: Any) -> None:
-    """Keep only the stop tokens. `generate` would take sampling and penalties from the checkpoint's own config."""
-    stops = model.generation_config.eos_token_id
-    stops = tokenizer.eos_token_id if stops is None else stops
-    stops = [stops] if isinstance(stops, int) else stops
-    pad = tokenizer.pad_token_id if tokenizer.pad_token_id is not None else stops[0] if stops else 0
-    model.generation_config = GenerationConfig(do_sample=False, eos_token_id=stops, pad_token_id=pad)
+def _framed_image_token(config: Any, processor: Any) -> str | None:
+    """Return an image's placeholder between the two tokens that Qwen's models expect the template to add."""
+    frame = [getattr(config, name, None) for name in ("vision_start_token_id", "vision_end_token_id")]
+    if None in frame or not hasattr(processor, "image_token"):
+        return None
+    start, end = processor.tokenizer.convert_ids_to_tokens(frame)
+    return f"{start}{processor.image_token}{end}"
+
+
+def _use_merged_head(model: Any) -> None:
+    """Replace an output projection that has LoRA weights with a merged copy.
+
+    In half precision, scored tasks multiply by the projection's `weight` themselves, which would skip the adapter.
+    """
+    head = model.get_output_embeddings()
+    if hasattr(head, "get_base_layer") and head.weight.dtype != torch.float32 and not head.disable_adapters:
+        merged = copy.deepcopy(head)
+        if not merged.merged:
+            merged.merge()
+        model.set_output_embeddings(merged.get_base_layer())
+
+
+def make_greedy(model: Any, tokenizer: Any, end_of_turn: int | None = None) -> None:
+    """Keep only the stop tokens, because `generate` would take sampling and penalties from the checkpoint's config.
+
+    The config, the tokenizer and the template can each name another stop token, and any of them ends a reply.
+    """
+    configured = model.generation_config.eos_token_id
+    configured = [configured] if isinstance(configured, int) else list(configured or ())
+    stops = [token for token in dict.fromkeys([*configured, tokenizer.eos_token_id, end_of_turn]) if token is not None]
+    pad = tokenizer.pad_token_id
+    if pad is None:
+        pad = stops[0] if stops else 0
+    model.generation_config = GenerationConfig(do_sample=False, eos_token_id=stops or None, pad_token_id=pad)

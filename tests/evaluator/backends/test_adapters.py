@@ -1,0 +1,187 @@
+import json
+import re
+import shutil
+
+import pytest
+import torch
+import transformers as tf
+from safetensors.torch import load_file, save_file
+
+import vlbicle
+from tests.support import tiny
+from tests.support.data import predictions
+from tests.support.hub import Hub, Repo
+from tests.support.lora import with_lora
+from tests.support.servers import serving
+from vlbicle import Checkpoint, InputError, Request, Turn
+from vlbicle.evaluator.backends.text import TextCheckpoint
+
+pytestmark = pytest.mark.filterwarnings("ignore:Setting `save_embedding_layers`")
+
+SWEEP = {"task": "pronoun", "settings": ["BS"], "shots": [2], "seeds": [100], "limit": 2}
+
+
+def logprobs(model, out, **options):
+    vlbicle.run(Checkpoint(model, **{"dtype": "float32"} | options), "starter", out, **SWEEP)
+    return read_logprobs(out)
+
+
+def read_logprobs(out):
+    rows = sorted(predictions(out), key=lambda row: row["id"])
+    return [value for row in rows for option in row["logprobs"] for value in option]
+
+
+def edit_config(folder, **changes):
+    path = folder / "adapter_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def edit_weights(path, change):
+    save_file(change({key: value.clone() for key, value in load_file(path).items()}), path, {"format": "pt"})
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    """A base model, an adapter for it, and the two merged by peft."""
+    root = tmp_path_factory.mktemp("lora")
+    base = tiny.save_tiny("llava", root / "base")
+    tuned = with_lora(tf.AutoModelForImageTextToText.from_pretrained(base), ["q_proj", "v_proj", "lm_head"])
+    tuned.save_pretrained(root / "adapter")
+    tuned.merge_and_unload().save_pretrained(root / "merged")
+    tf.AutoProcessor.from_pretrained(base).save_pretrained(root / "merged")
+    return root
+
+
+@pytest.fixture(scope="module")
+def expected(models):
+    merged = logprobs(models / "merged", models / "merged-run")
+    assert logprobs(models / "base", models / "base-run") != pytest.approx(merged, abs=0.5)
+    return pytest.approx(merged, abs=1e-3)
+
+
+@pytest.fixture
+def adapter(models, tmp_path):
+    return shutil.copytree(models / "adapter", tmp_path / "adapter")
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_an_adapter_alone(models, expected, adapter, tmp_path, plain):
+    assert logprobs(adapter, tmp_path / "run", plain=plain) == expected
+    identity, base = Checkpoint(adapter).identity(), Checkpoint(models / "base").identity()
+    assert identity.model_copy(update={"adapter": None}) == base
+    assert re.search(r"\|adapter:adapter@[0-9a-f]{12}", vlbicle.score(tmp_path / "run").signature)
+
+
+def test_an_adapter_beside_full_weights(models, expected, adapter, tmp_path):
+    shutil.copytree(models / "base", adapter, dirs_exist_ok=True)
+    edit_config(adapter, base_model_name_or_path="/long/gone")
+    assert logprobs(adapter, tmp_path / "run") == expected
+    assert Checkpoint(adapter).identity().adapter.startswith("adapter@")
+
+    edit_weights(adapter / "model.safetensors", lambda weights: dict(list(weights.items())[1:]))
+    with pytest.raises(InputError, match="it lacks the weights"):
+        Checkpoint(adapter).load()
+
+
+def test_an_adapter_with_the_layer_names_of_older_transformers(models, tmp_path):
+    def old_name(key):
+        key = key.replace("model.model.language_model.", "model.language_model.model.")
+        return key.replace("model.model.vision_tower.", "model.vision_tower.vision_model.")
+
+    folder = tmp_path / "adapter"
+    with_lora(tf.AutoModelForImageTextToText.from_pretrained(models / "base")).save_pretrained(folder)
+    expected = logprobs(folder, tmp_path / "new")
+    edit_weights(folder / "adapter_model.safetensors", lambda weights: {old_name(k): v for k, v in weights.items()})
+    assert logprobs(folder, tmp_path / "old") == expected
+
+
+def test_half_precision_keeps_an_adapter_of_the_output_projection(models, tmp_path):
+    tuned = with_lora(tf.AutoModelForImageTextToText.from_pretrained(models / "base"), ["lm_head"])
+    tuned.save_pretrained(tmp_path / "head")
+    exact = logprobs(tmp_path / "head", tmp_path / "exact")
+    assert logprobs(tmp_path / "head", tmp_path / "half", dtype="bfloat16") == pytest.approx(exact, abs=0.3)
+    assert logprobs(models / "base", tmp_path / "base") != pytest.approx(exact, abs=0.6)
+
+
+def test_another_adapter_is_another_run(adapter, tmp_path):
+    logprobs(adapter, tmp_path / "run")
+    edit_config(adapter, lora_alpha=1)
+    with pytest.raises(InputError, match="model adapter is"):
+        logprobs(adapter, tmp_path / "run")
+
+
+@pytest.mark.parametrize("saved", ["template", "tokenizer", "processor"])
+def test_what_was_saved_with_the_adapter_is_used(models, adapter, saved):
+    processor, template = tf.AutoProcessor.from_pretrained(models / "base"), tiny.template("<image>", "Tuned. ")
+    processor.chat_template = processor.tokenizer.chat_template = template
+    if saved == "template":
+        (adapter / "chat_template.jinja").write_text(template)
+    else:
+        (processor if saved == "processor" else processor.tokenizer).save_pretrained(adapter)
+    assert Checkpoint(adapter).load().chat.render(Request((Turn("user", "Who?"),))) == "Tuned. u: Who?</s>a:"
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"base_model_name_or_path": None}, "names no base model. Set base_model_name_or_path"),
+        ({"base_model_name_or_path": "/long/gone"}, "base model cannot be opened.*/long/gone"),
+        ({"peft_type": "PROMPT_TUNING"}, "of the type PROMPT_TUNING"),
+        ({"alora_invocation_tokens": [1]}, "of the type activated LoRA"),
+        ({"target_modules": ["q_proj"]}, "with the adapter adapter .*unexpected"),
+        ({"target_modules": ["q_proj", "v_proj", "k_proj", "lm_head"]}, "with the adapter adapter .*missing"),
+        ({"r": 3}, "with the adapter adapter"),
+    ],
+)
+def test_an_adapter_that_cannot_be_applied_is_refused(adapter, changes, message):
+    edit_config(adapter, **changes)
+    with pytest.raises(InputError, match=message):
+        Checkpoint(adapter).load()
+
+
+def test_an_adapter_with_broken_files_is_refused(adapter):
+    (adapter / "adapter_model.safetensors").unlink()
+    with pytest.raises(InputError, match=r"but no adapter_model\.safetensors"):
+        Checkpoint(adapter).identity()
+    (adapter / "adapter_config.json").write_text("{")
+    with pytest.raises(InputError, match="cannot be read"):
+        Checkpoint(adapter).identity()
+
+
+class ModelHub(Hub):
+    """Serves each repository as a model."""
+
+    def handle(self, exchange):
+        exchange.path = "/datasets" + re.sub("^/api/models", "", exchange.path)
+        return super().handle(exchange)
+
+
+def test_an_adapter_on_the_hub(models, expected, adapter, tmp_path):
+    edit_config(adapter, base_model_name_or_path="org/base")
+    with serving(ModelHub(tmp_path)) as hub:
+        for name, folder in {"org/base": models / "base", "org/tuned": adapter}.items():
+            hub.repos[name] = Repo(private=False)
+            hub.repos[name].commit({path.name: path.read_bytes() for path in folder.iterdir()})
+        code = "import sys, vlbicle\nmodel = vlbicle.Checkpoint('org/tuned', dtype='float32')\n"
+        code += f"vlbicle.run(model, 'starter', 'run', **{SWEEP})"
+        result = hub.python("-c", code)
+        assert result.returncode == 0, result.stderr
+    assert read_logprobs(tmp_path / "run") == expected
+    model = json.loads((tmp_path / "run/run.json").read_text())["identity"]["model"]
+    assert (model["name"], model["revision"]) == ("org/base", hub.repos["org/base"].head)
+    assert model["adapter"] == f"org/tuned@{hub.repos['org/tuned'].head}"
+
+
+def test_a_judge_with_an_adapter(tmp_path):
+    words = tiny.tokenizer()
+    words.chat_template = "{{ messages[0].content }}"
+    torch.manual_seed(0)
+    tf.LlamaForCausalLM(tf.LlamaConfig(**tiny.text_config(words))).save_pretrained(tmp_path / "base")
+    tuned = with_lora(tf.AutoModelForCausalLM.from_pretrained(tmp_path / "base"))
+    tuned.save_pretrained(tmp_path / "adapter")
+    for name in ("base", "adapter"):
+        words.save_pretrained(tmp_path / name)
+    judges = [TextCheckpoint(str(tmp_path / name)) for name in ("base", "adapter")]
+    replies = [next(judge.load().answer([Request((Turn("user", "Score?"),), 8)]))[0].text for judge in judges]
+    assert replies[0] != replies[1]
+    assert [bool(judge.identity().adapter) for judge in judges] == [False, True]
