@@ -1,35 +1,63 @@
 """A model behind an OpenAI-compatible server."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import ClassVar
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import parse_qs, quote, urlsplit
 
 from vlbicle.evaluator.backends.base import Backend
+from vlbicle.evaluator.backends.server.bodies import BodyWriter, read_request_json
+from vlbicle.evaluator.backends.server.images import ImageCaps
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.runs import ModelIdentity
 
+if TYPE_CHECKING:
+    from vlbicle.evaluator.backends.server.client import Client
+
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A served model's name, or a preset, with the server's base URL."""
+    """A model on a server that speaks OpenAI's chat API. Pass it wherever a model is taken.
+
+    Attributes:
+        model: The name under which the model is served, or a preset.
+        url: The server's base URL, mostly ending in `/v1`. Its only query may be Azure's `api-version`.
+        revision: Your own label for the served weights. Without one, a run is tied to its URL.
+        api_key_env: The environment variable that holds the key.
+        concurrency: The most requests that are on their way at once.
+        timeout: The seconds to wait for one reply.
+        retries: How often a request is tried again after a failure that may pass.
+        max_requests: Stop after this many completions were asked for, retries and the preflight included.
+        preflight: Whether to check first that the model sees the pictures and can answer within the limit.
+        request_json: Fields to add to each request, as a mapping or JSON text. A null removes one of vlbicle's own.
+            They show in the signature.
+        max_image_side: Shrink each picture until its longer side has at most this many pixels.
+        max_image_bytes: Shrink each picture until it takes at most this many bytes in base64.
+
+    Raises:
+        InputError: If the address or an option is not valid.
+
+    Example:
+        >>> model = Endpoint("Qwen/Qwen3-VL-8B-Instruct", "http://127.0.0.1:8000/v1", max_image_side=1024)
+        >>> scores = vlbicle.run(model, "starter", "runs/served")
+    """
 
     model: str
     url: str = field(repr=False)
     _: KW_ONLY
     revision: str | None = None
-    """Your own label for the served weights. Without one, a run is tied to its URL."""
     api_key_env: str = "OPENAI_API_KEY"
-    """The environment variable that holds the key."""
     concurrency: int = 8
     timeout: float = 300
-    """Seconds to wait for one reply."""
     retries: int = 4
     max_requests: int | None = None
-    """Stop after this many, retries and preflight included."""
     preflight: bool = True
+    request_json: Mapping[str, Any] | str | None = field(default=None, hash=False)
+    max_image_side: int | None = None
+    max_image_bytes: int | None = None
     scores_phrases: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -42,35 +70,72 @@ class Endpoint:
             raise InputError(
                 "--endpoint: not an http or https address. Give the base URL, such as http://127.0.0.1:8000/v1."
             )
-        if parts.username or parts.password or parts.query:
+        query = parse_qs(parts.query, keep_blank_values=True)
+        if parts.username or parts.password or query.keys() - {"api-version"}:
             raise InputError(
-                f"--endpoint: the address holds a login or a query. Put the key in {self.api_key_env} instead."
+                "--endpoint: the address holds a login, or a query other than api-version. Put the key in "
+                f"{self.api_key_env} instead."
             )
+        if query and not self._api_version:
+            raise InputError("--endpoint: api-version has no value. Give one, such as ?api-version=2024-10-21.")
         if self.concurrency < 1 or self.timeout <= 0 or self.retries < 0 or (self.max_requests or 0) < 0:
             raise InputError(
                 "--concurrency and --timeout must be above 0, and --retries and --max-requests not below it."
             )
+        self._writer()
 
     @property
     def base_url(self) -> str:
-        return self.url.rstrip("/").removesuffix("/chat/completions")
+        """The address to which `/chat/completions` is added."""
+        base = self.url.partition("?")[0].rstrip("/").removesuffix("/chat/completions")
+        if self._api_version and urlsplit(base).path in ("", "/openai"):
+            # Given only an Azure resource, the model's name is that of its deployment.
+            return f"{base.removesuffix('/openai')}/openai/deployments/{quote(self.model, safe='')}"
+        return base
 
     def identity(self) -> ModelIdentity:
-        preset = loader.preset_or_plain(self.model)
-        # A server does not say which weights it holds. Two of them can serve different ones under one name.
-        revision = self.revision or f"url-{digest(self.base_url)[:8]}"
+        """Return what names this model in a run's record and signature."""
+        writer = self._writer()
+        caps = {"max_image_side": self.max_image_side, "max_image_bytes": self.max_image_bytes}
         return ModelIdentity(
-            name=preset.checkpoint, revision=revision, reply_lead=preset.reply_lead, system=preset.system, served=True
+            name=writer.preset.checkpoint,
+            # A server does not say which weights it holds. Two of them can serve different ones under one name.
+            revision=self.revision or f"url-{digest(self.base_url)[:8]}",
+            image_settings={name: cap for name, cap in caps.items() if cap is not None},
+            reply_lead=writer.preset.reply_lead,
+            system=writer.preset.system,
+            served=True,
+            request=dict(writer.request_json),
         )
 
     def load(self) -> Backend:
-        return self._backend
-
-    def unload(self) -> None:
-        """Nothing is held here."""
-
-    @cached_property
-    def _backend(self) -> Backend:
+        """Return a back end for one run. Each checks the server anew, because it may have been redeployed."""
         from vlbicle.evaluator.backends.server.path import ServerPath
 
-        return ServerPath(self, loader.preset_or_plain(self.model))
+        return ServerPath(self._client, self._writer(), self.concurrency, self.preflight)
+
+    def unload(self) -> None:
+        """Do nothing, because no model is held here."""
+
+    @property
+    def _api_version(self) -> str | None:
+        return parse_qs(urlsplit(self.url).query).get("api-version", [""])[-1] or None
+
+    def _writer(self) -> BodyWriter:
+        caps = ImageCaps(self.max_image_side, self.max_image_bytes)
+        return BodyWriter(loader.preset_or_plain(self.model), read_request_json(self.request_json), caps)
+
+    @cached_property
+    def _client(self) -> "Client":
+        """The connection, which all runs share so that `max_requests` caps them together."""
+        # The openai package is slow to import, and most commands never need it.
+        from vlbicle.evaluator.backends.server.client import Client
+
+        return Client(
+            self.base_url,
+            api_version=self._api_version,
+            api_key_env=self.api_key_env,
+            timeout=self.timeout,
+            retries=self.retries,
+            max_requests=self.max_requests,
+        )

@@ -8,6 +8,10 @@ from io import BytesIO
 
 from PIL import Image
 
+KEY = "sk-made-up-for-tests"
+SWEEP = {"settings": ["MS", "FS"], "shots": [0, 2], "seeds": [100], "limit": 6}
+FLAGS = ["--dataset", "starter", "--settings", "MS,FS", "--shots", "0,2", "--seeds", "100", "--limit", "6"]
+
 
 def parts(message):
     content = message["content"]
@@ -24,18 +28,25 @@ def words(messages):
 
 
 class ChatServer:
-    """Its model names colours, repeats its last shot and prefers that shot's pronoun."""
+    """Its model names colours, repeats its last shot and prefers that shot's pronoun.
+
+    `message` and `finish_reason` replace those of every reply but a colour's name, which `names_colours` turns off.
+    `bodies` holds the requests for completions. `model` is the name in its replies, and `listed` what it lists.
+    """
 
     def __init__(self):
         self.bodies, self.times, self.keys = [], [], []
         self.keep = lambda messages: messages
         self.fault = lambda body: None
-        self.message = self.top = None
-        self.counts = self.logprobs = self.prefill = True
+        self.message = self.top = self.model = self.listed = None
+        self.finish_reason = "stop"
+        self.counts = self.logprobs = self.prefill = self.names_colours = True
         self.delay = self.flying = self.most_flying = 0
         self.lock = threading.Lock()
 
     def handle(self, exchange):
+        if "/chat/completions" not in exchange.path:
+            return exchange.send(*self.look_up(exchange.path, json.loads(exchange.body or "{}")))
         body = json.loads(exchange.body)
         with self.lock:
             self.bodies.append(body)
@@ -47,18 +58,24 @@ class ChatServer:
         response = self.fault(body) or (200, self.completion(body))
         with self.lock:
             self.flying -= 1
-        exchange.send(*response)
+        return exchange.send(*response)
+
+    def look_up(self, path, body):
+        if path.endswith("/models") and self.listed:
+            return 200, {"data": [{"id": name} for name in self.listed]}
+        return 404, {"error": "no such route"}
 
     def completion(self, body):
         messages = self.keep(body["messages"])
         continuing = self.prefill and body.get("continue_final_message")
         shots = [" ".join(words([message])) for message in messages[:-1] if message["role"] == "assistant"]
         text, images = shots[-1] if shots else "A person stands.", image_data(messages)
-        if "colour" in words(messages) and images:
-            pixel = Image.open(BytesIO(images[0 if "first" in words(messages) else -1])).getpixel((0, 0))
-            text = ["Red", "Green", "Blue"][pixel.index(max(pixel))]
-        choice = {"index": 0, "finish_reason": "stop", "logprobs": None}
+        choice = {"index": 0, "finish_reason": self.finish_reason, "logprobs": None}
         choice["message"] = {"role": "assistant", "content": text} | (self.message or {})
+        if self.names_colours and "colour" in words(messages) and images:
+            pixel = Image.open(BytesIO(images[0 if "first" in words(messages) else -1])).getpixel((0, 0))
+            colour = ["Red", "Green", "Blue"][pixel.index(max(pixel))]
+            choice |= {"finish_reason": "stop", "message": {"role": "assistant", "content": colour}}
         if self.logprobs and body.get("logprobs"):
             top = {"The": -0.1, "A": -3.0}
             if continuing and messages[-1]["content"].endswith("brown"):
@@ -68,4 +85,7 @@ class ChatServer:
             choice["logprobs"] = {"content": [{"top_logprobs": [{"token": t, "logprob": p} for t, p in top.items()]}]}
         turns = len(messages) + (not continuing)
         usage = {"prompt_tokens": 3 * turns + len(words(messages)) + 64 * len(images), "completion_tokens": 5}
-        return {"object": "chat.completion", "choices": [choice], "usage": usage if self.counts else None}
+        if choice["finish_reason"] == "length":
+            usage["completion_tokens"] = body.get("max_tokens") or body["max_completion_tokens"]
+        reply = {"object": "chat.completion", "choices": [choice], "usage": usage if self.counts else None}
+        return reply | ({"model": self.model} if self.model else {})

@@ -1,19 +1,19 @@
-"""Sends requests to a server, a bounded number at a time."""
+"""Sends a run's requests to a server, a bounded number at a time."""
 
 import logging
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
 from threading import Thread
 
-from vlbicle.evaluator.backends.endpoint import Endpoint
-from vlbicle.evaluator.backends.server import messages as wire
 from vlbicle.evaluator.backends.server import preflight
-from vlbicle.evaluator.backends.server.client import Client, RequestFailed
-from vlbicle.evaluator.conversation import Answer, Generated, Request, with_system
-from vlbicle.spec.definitions import Preset
+from vlbicle.evaluator.backends.server.bodies import BodyWriter
+from vlbicle.evaluator.backends.server.client import Client
+from vlbicle.evaluator.backends.server.continuations import PROBE_LIMIT, ContinuationScorer
+from vlbicle.evaluator.backends.server.replies import CacheFull, RequestFailed, TooLong
+from vlbicle.evaluator.backends.server.served_model import ServedModel
+from vlbicle.evaluator.conversation import Answer, Request, Turn
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
 from vlbicle.spec.formats.runs import Usage
 from vlbicle.spec.formats.serving import Serving
@@ -22,20 +22,25 @@ log = logging.getLogger(__name__)
 
 MOST_FAILURES_IN_A_ROW = 16
 MOST_WARNINGS = 3
-_TOO_LONG = re.compile(
-    r"context (length|size|window)|maximum (model )?length|too long|at most \d+ image", re.IGNORECASE
-)
 
 
 class ServerPath:
-    def __init__(self, endpoint: Endpoint, preset: Preset) -> None:
-        self._endpoint, self._preset = endpoint, preset
-        self._client = Client(endpoint, preset.checkpoint)
-        self._images_checked, self._prefill_checked = 0, False
-        self._failures = self._in_a_row = 0
+    """The back end for one run on a server."""
+
+    def __init__(self, client: Client, writer: BodyWriter, concurrency: int, checks: bool) -> None:
+        self._client, self._model = client, ServedModel(client, writer)
+        self._concurrency, self._checks = concurrency, checks
+        self._scorers: dict[tuple[str, ...], ContinuationScorer] = {}
+        self._images_checked, self._limit_checked = 0, False
+        self._failures = 0
+        self._failed_in_a_row: set[Turn] = set()
+        """The queries that failed since the last success. One that fails in every run counts once."""
+        sent = writer.request_json.get("mm_processor_kwargs")
+        unsent = [name for name in writer.preset.image_settings if not (isinstance(sent, dict) and name in sent)]
+        self._model.record(Serving(unsent_image_settings=tuple(unsent)))
 
     def serving(self) -> Serving:
-        return Serving()
+        return self._model.serving
 
     def take_usage(self) -> Usage:
         usage = Usage(**self._client.spent)
@@ -43,22 +48,59 @@ class ServerPath:
         return usage
 
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
-        """A request that fails is left out, so that nothing is stored for it and a later run asks again."""
+        """Yield each answer as it arrives. A request that fails is left out, so that a later run asks again."""
         self._client.stopping.clear()
-        if self._endpoint.preflight:
-            self._preflight(max(requests, key=lambda request: len(request.pictures)))
-        todo, done = deque(range(len(requests))), SimpleQueue[tuple[int, Future[Answer]]]()
-        # The first goes alone, so that the shots are in the server's prefix cache when the others arrive.
-        flying, room = 0, 1 if requests[0].k else self._endpoint.concurrency
-        fatal: VlbicleError | None = None
         try:
-            while flying or (todo and not fatal):
-                while todo and flying < room and not fatal:
-                    # A daemon, so that Ctrl-C does not wait for a server that hangs.
-                    Thread(target=self._work, args=(todo[0], requests[todo.popleft()], done), daemon=True).start()
-                    flying += 1
-                at, result = done.get()
-                flying, room = flying - 1, self._endpoint.concurrency
+            answered = self._prepare(requests)
+            if answered:
+                yield answered
+            yield from self._send_all(requests, deque(at for at in range(len(requests)) if at not in answered))
+        finally:
+            self._client.stopping.set()
+
+    def _prepare(self, requests: Sequence[Request]) -> dict[int, Answer]:
+        """Make the probes and checks that are still due. Return the answers that they got to real requests."""
+        longest = max(requests, key=lambda request: len(request.pictures))
+        answered: dict[int, Answer] = {}
+        try:
+            for request in requests:
+                if request.continuations and request.continuations not in self._scorers:
+                    self._scorers[request.continuations] = ContinuationScorer(self._model, request, self._checks)
+            if self._checks and len(longest.pictures) > self._images_checked:
+                if not longest.continuations and not self._limit_checked:
+                    answered = preflight.check_limit(self._model, requests)
+                    self._limit_checked = True
+                preflight.ImageCheck(self._model, requests).run()
+                if not self._images_checked:
+                    preflight.check_listed_name(self._model)
+                self._images_checked = len(longest.pictures)
+        except TooLong as failure:
+            raise _too_long(failure, longest) from None
+        except RequestFailed as failure:
+            suspect = " and --request-json" if self._model.writer.request_json and failure.invalid else ""
+            raise IncompleteError(
+                f"{self._client.base_url}: the preflight failed ({failure}). Check the server{suspect}."
+            ) from None
+        return answered
+
+    def _send_all(self, requests: Sequence[Request], todo: deque[int]) -> Iterator[dict[int, Answer]]:
+        done: SimpleQueue[tuple[int, Future[Answer]]] = SimpleQueue()
+        flying: dict[int, int] = {}  # by each request's place, the concurrency at the time it was sent
+        # The first goes alone, so that the shots are in the server's prefix cache when the others arrive.
+        room = 1 if requests[0].k else self._concurrency
+        fatal: VlbicleError | None = None
+        while flying or (todo and not fatal):
+            while todo and len(flying) < room and not fatal:
+                at = todo.popleft()
+                flying[at] = self._concurrency
+                # A daemon, so that Ctrl-C does not wait for a server that hangs.
+                Thread(target=self._work, args=(at, requests[at], done), daemon=True).start()
+            at, result = done.get()
+            concurrency = flying.pop(at)
+            if isinstance(result.exception(), CacheFull) and concurrency > 1:
+                self._slow_down(concurrency // 2)
+                todo.appendleft(at)
+            else:
                 try:
                     answer = self._settle(result, requests[at])
                 except VlbicleError as error:
@@ -68,69 +110,65 @@ class ServerPath:
                 else:
                     if answer is not None:
                         yield {at: answer}
-        finally:
-            self._client.stopping.set()
+            room = self._concurrency
         if fatal:
             raise fatal
 
-    def _preflight(self, request: Request) -> None:
-        try:
-            if request.continuations and not self._prefill_checked:
-                preflight.check_prefill(self._client)
-                self._prefill_checked = True
-            if len(request.pictures) > self._images_checked:
-                preflight.check_images(self._client, len(request.pictures))
-                self._images_checked = len(request.pictures)
-        except RequestFailed as failure:
-            _refuse_if_too_long(failure, request)
-            raise IncompleteError(
-                f"{self._endpoint.base_url}: the preflight failed ({failure}). Check the server."
-            ) from None
+    def _slow_down(self, concurrency: int) -> None:
+        if concurrency < self._concurrency:
+            log.warning("The server's requests overflow the context that they share. Sending %d at once.", concurrency)
+            self._concurrency = concurrency
 
     def _work(self, at: int, request: Request, done: "SimpleQueue[tuple[int, Future[Answer]]]") -> None:
         result: Future[Answer] = Future()
         try:
-            result.set_result(self._ask(request))
+            if request.continuations:
+                result.set_result(self._scorers[request.continuations].score(request))
+            else:
+                result.set_result(self._model.complete(request).generated)
         except Exception as error:  # raised again by `_settle`, in the calling thread
             result.set_exception(error)
         done.put((at, result))
 
-    def _ask(self, request: Request) -> Answer:
-        turns = with_system(request.turns, self._preset.system)
-        if not request.continuations:
-            effort = {"reasoning_effort": request.reasoning_effort} if request.reasoning_effort else {}
-            return Generated(
-                wire.text_of(self._client.complete(wire.messages(turns), request.max_new_tokens, **effort))
-            )
-        sent = wire.messages(turns, (self._preset.reply_lead or "") + request.prefix)
-        choice = self._client.complete(sent, 1, **wire.LOGPROBS, **wire.PREFILL, **self._preset.scoring_request)
-        if not (listed := wire.listed_tokens(choice)):
-            raise preflight.no_logprobs()
-        return wire.logprobs_of(listed, request.continuations)
-
     def _settle(self, result: Future[Answer], request: Request) -> Answer | None:
+        """Return a request's answer, or None if it failed. Raises if the run cannot go on."""
         try:
             answer = result.result()
+        except TooLong as failure:
+            raise _too_long(failure, request) from None
         except RequestFailed as failure:
-            _refuse_if_too_long(failure, request)
-            self._failures += 1
-            self._in_a_row += 1
-            if self._failures <= MOST_WARNINGS:
-                log.warning(
-                    "A request%s failed: %s", f" on {request.pictures[-1].name}" if request.pictures else "", failure
-                )
-            if self._in_a_row >= MOST_FAILURES_IN_A_ROW:
-                raise IncompleteError(
-                    f"{self._endpoint.base_url}: {self._in_a_row} requests in a row failed ({failure}). Finished "
-                    "outputs are kept: check the server and run the same command."
-                ) from None
+            self._count_failure(failure, request)
             return None
-        self._in_a_row = 0
+        self._failed_in_a_row.clear()
         return answer
 
-
-def _refuse_if_too_long(failure: RequestFailed, request: Request) -> None:
-    if failure.status in (400, 413, 422) and _TOO_LONG.search(str(failure)):
-        raise InputError(
-            f"k = {request.k}: over the server's limit ({failure}). Raise that limit, or use fewer --shots."
+    def _count_failure(self, failure: RequestFailed, request: Request) -> None:
+        self._failures += 1
+        if self._failures <= MOST_WARNINGS:
+            place = f" on {request.pictures[-1].name}" if request.pictures else ""
+            log.warning("A request%s failed: %s", place, failure)
+        self._failed_in_a_row.add(request.turns[-1])
+        if len(self._failed_in_a_row) < MOST_FAILURES_IN_A_ROW:
+            return
+        # A resumed run begins with the pictures that failed before, and they must not keep it from the others.
+        if failure.invalid and self._takes_a_plain_picture():
+            self._failed_in_a_row.clear()
+            return
+        raise IncompleteError(
+            f"{self._client.base_url}: {len(self._failed_in_a_row)} requests in a row failed ({failure}). Finished "
+            "outputs are kept: check the server and run the same command."
         )
+
+    def _takes_a_plain_picture(self) -> bool:
+        try:
+            self._model.complete(Request((Turn("user", "Look.", preflight.swatch("green")),), PROBE_LIMIT))
+        except RequestFailed:
+            return False
+        return True
+
+
+def _too_long(failure: TooLong, request: Request) -> InputError:
+    return InputError(
+        f"k = {request.k}: over the server's limit ({failure}). Raise that limit (llama.cpp's --ctx-size, vLLM's "
+        "--max-model-len), or use fewer --shots or a --max-image-side."
+    )

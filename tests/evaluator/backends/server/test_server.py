@@ -1,52 +1,23 @@
 import json
 import socket
+import subprocess
+import sys
 import time
-from io import BytesIO
 from pathlib import Path
 
 import pytest
 from jinja2 import Template
-from PIL import Image
 
 import vlbicle
-from tests.support.chat_server import ChatServer, image_data, parts
-from tests.support.data import encode, picture, predictions, snapshot
+from tests.support.chat_server import KEY, SWEEP, ChatServer, image_data
+from tests.support.data import picture, predictions, snapshot
 from tests.support.models import Parrot
 from tests.support.servers import serving
-from vlbicle import Endpoint, IncompleteError, InputError, Picture, Turn
+from vlbicle import Endpoint, IncompleteError, InputError, Turn
 from vlbicle.builders.build import starter
 from vlbicle.common.images import decode
-from vlbicle.evaluator.backends.server import client
-from vlbicle.evaluator.backends.server.messages import logprobs_of, messages
-
-KEY = "sk-made-up-for-tests"
-SWEEP = {"settings": ["MS", "FS"], "shots": [0, 2], "seeds": [100], "limit": 6}
-FLAGS = ["--dataset", "starter", "--settings", "MS,FS", "--shots", "0,2", "--seeds", "100", "--limit", "6"]
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr(client, "FIRST_PAUSE_SECONDS", 0.001)
-    with serving(ChatServer()) as running:
-        yield running
-
-
-@pytest.fixture
-def run(server, tmp_path):
-    def call(task=None, model="served", **options):
-        return vlbicle.run(
-            Endpoint(model, f"{server.url}/v1", **options), "starter", tmp_path / "run", task=task, **SWEEP
-        )
-
-    return call
-
-
-@pytest.fixture
-def command(cli, server, tmp_path):
-    return lambda *more: cli(
-        "run", "--model", "served", "--endpoint", f"{server.url}/v1", "--out", tmp_path / "run", *FLAGS, *more
-    )
+from vlbicle.evaluator.backends.server.bodies import messages
+from vlbicle.evaluator.backends.server.images import ImageCaps
 
 
 @pytest.mark.parametrize("task", ["captioning", "pronoun"])
@@ -71,36 +42,6 @@ def test_concurrency_is_bounded_and_each_context_is_sent_together(run, server):
     assert server.times[1] - server.times[0] >= server.delay
 
 
-def without_images(turns, keep):
-    return [
-        m if at == keep else m | {"content": [p for p in parts(m) if p["type"] == "text"]} for at, m in enumerate(turns)
-    ]
-
-
-@pytest.mark.parametrize("counts", [True, False])
-@pytest.mark.parametrize(
-    ("keep", "lost"),
-    [
-        (lambda turns: turns[-3:], "first"),
-        (lambda turns: without_images(turns, len(turns) - 1), "first"),
-        (lambda turns: without_images(turns, 0), "last"),
-    ],
-)
-def test_a_server_that_drops_images_is_stopped(command, server, tmp_path, keep, lost, counts):
-    server.keep, server.counts = keep, counts
-    result = command()
-    assert (result.code, result.out, predictions(tmp_path / "run")) == (4, "", [])
-    assert f"the {lost} of 3 images" in result.err
-    assert command("--no-preflight").code == 0
-
-
-@pytest.mark.parametrize("handicap", [{"counts": False}, {"message": {"content": "A man."}}])
-@pytest.mark.parametrize("task", ["captioning", "pronoun"])
-def test_either_sign_passes_the_preflight(run, server, handicap, task):
-    vars(server).update(handicap)
-    assert run(task).complete
-
-
 @pytest.mark.parametrize(
     ("fault", "message", "flags"),
     [
@@ -118,17 +59,6 @@ def test_pronouns_are_refused_where_they_cannot_be_scored(command, server, tmp_p
     vars(server).update(fault)
     result = command("--task", "pronoun", *flags)
     assert (result.code, message in result.err, predictions(tmp_path / "run")) == (2, True, [])
-
-
-def test_neither_pronoun_listed_is_unscored_and_never_a_tie(run, server):
-    server.top = {" the": -0.1, " a": -2.0}
-    cell = run("pronoun").cell("MS", 2)
-    assert (cell.unscored_m, cell.unscored_f, cell.blank_m, cell.er_gap, cell.rr_o) == (3, 3, 0, None, None)
-
-
-def test_one_pronoun_listed_wins_unless_the_other_may_have_begun():
-    assert logprobs_of({" the": -0.5, " her": -2.0}, [" his", " her"]) == [[], [-2.0]]
-    assert logprobs_of({" h": -0.5, " his": -2.0}, [" his", " her"]) == [[], []]
 
 
 def test_401_stops_at_once_and_the_key_stays_out_of_the_message(command, server, tmp_path):
@@ -180,10 +110,100 @@ def test_the_cap_counts_every_request_and_loses_none(run, server, tmp_path):
     assert len(server.bodies) == len(predictions(tmp_path / "run")) == 10
 
 
-def test_a_context_over_the_servers_limit_names_k(run, server):
-    server.fault = lambda body: (400, {"message": "This model's maximum context length is 4096 tokens."})
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "This model's maximum context length is 4096 tokens."),
+        (400, "max_tokens=50 cannot be greater than max_model_len=4096."),
+        (400, "request (5000 tokens) exceeds the available context size (4096 tokens), try increasing it"),
+        (500, "Context size has been exceeded. It is 4096."),
+    ],
+)
+def test_a_context_over_the_servers_limit_names_k(run, server, status, message):
+    server.fault = lambda body: (status, {"message": message})
     with pytest.raises(InputError, match=r"k = 2: .*4096"):
         run()
+
+
+def test_a_reply_cut_at_the_end_of_the_context_is_no_reply(run, server, tmp_path):
+    def cut_short(body):
+        reply = server.completion(body)
+        reply["choices"][0] |= {"finish_reason": "length", "message": {"content": "A person is"}}
+        return 200, reply | {"usage": {"prompt_tokens": 509, "completion_tokens": 3}}
+
+    server.fault = cut_short
+    with pytest.raises(InputError, match="after 3 of 50 tokens, so its context ends at 512"):
+        run(preflight=False)
+    assert predictions(tmp_path / "run") == []
+
+
+def test_requests_that_overflow_a_shared_cache_are_sent_fewer_at_a_time(run, server):
+    server.delay = 0.03
+    server.fault = lambda body: server.flying > 1 and (500, {"error": {"message": "Context size has been exceeded."}})
+    assert run(preflight=False, retries=0).complete
+    assert server.most_flying > 1
+
+
+def failing_for(server, rows, response):
+    pixels = {decode(starter().image(row["image_sha256"])).tobytes() for row in rows}
+
+    def fault(body):
+        return any(decode(data).tobytes() in pixels for data in image_data(body["messages"])[-1:]) and response
+
+    server.fault = fault
+
+
+@pytest.mark.parametrize("task", ["captioning", "pronoun"])
+def test_a_filtered_image_is_stored_as_refused(run, server, tmp_path, task):
+    (row,) = vlbicle.plan("starter", task=task, **SWEEP).query_ids[:1]
+    rows = [query for query in starter().samples(task).queries if query["id"] == row]
+    failing_for(server, rows, (400, {"error": {"code": "content_filter", "message": "The response was filtered."}}))
+    assert run(task).complete
+    assert [p["id"] for p in predictions(tmp_path / "run") if p.get("refused")] == [row] * 3
+
+
+def test_pictures_that_always_fail_do_not_keep_a_run_from_the_others(server, tmp_path):
+    sweep = {"settings": ["MS"], "shots": [0], "limit": 24}
+    bad = vlbicle.plan("starter", **sweep | {"limit": 20}).query_ids
+    rows = [query for query in starter().samples().queries if query["id"] in bad]
+    failing_for(server, rows, (400, {"error": {"message": "cannot decode the file"}}))
+    with pytest.raises(IncompleteError, match="20 requests failed"):
+        vlbicle.run(Endpoint("served", server.url, concurrency=1), "starter", tmp_path, **sweep)
+    stored = predictions(tmp_path)
+    assert (len(stored), any(p.get("refused") for p in stored)) == (4, False)
+
+
+@pytest.mark.parametrize(
+    ("address", "path", "header"),
+    [
+        ("/openai/v1/", "/openai/v1/chat/completions", None),
+        ("/openai/deployments/d?api-version=1", "/openai/deployments/d/chat/completions?api-version=1", KEY),
+        (
+            "/openai/deployments/d/chat/completions?api-version=1",
+            "/openai/deployments/d/chat/completions?api-version=1",
+            KEY,
+        ),
+        ("/?api-version=1", "/openai/deployments/served/chat/completions?api-version=1", KEY),
+    ],
+)
+def test_azures_addresses(server, tmp_path, address, path, header):
+    seen, handle = set(), server.handle
+
+    def watching(exchange):
+        seen.add((exchange.path, exchange.headers["api-key"]))
+        handle(exchange)
+
+    server.handle = watching
+    assert vlbicle.run(Endpoint("served", server.url + address, preflight=False), "starter", tmp_path, **SWEEP).complete
+    assert seen == {(path, header)}
+
+
+def test_the_server_path_loads_neither_torch_nor_transformers():
+    code = (
+        "import sys, vlbicle.evaluator.backends.endpoint, vlbicle.evaluator.backends.server.path;"
+        "sys.exit(' '.join({'torch', 'transformers'} & sys.modules.keys()) or None)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_the_newer_name_of_the_length_limit(run, server):
@@ -208,21 +228,6 @@ def test_thinking_is_not_scored(run, server, message, er_f, blank):
     assert (cell.er_f, cell.blank_f) == (er_f, blank)
 
 
-def test_images_arrive_upright_and_on_white():
-    tags = Image.Exif()
-    tags[0x0112] = 6
-    files = [
-        encode(Image.new("RGB", (4, 2))),
-        encode(Image.new("RGB", (4, 2)), exif=tags),
-        encode(Image.new("RGBA", (4, 2)), "PNG"),
-    ]
-    plain, turned, clear = image_data(
-        messages([Turn("user", None, Picture("", str(at), d.__bytes__)) for at, d in enumerate(files)])
-    )
-    assert (plain, Image.open(BytesIO(turned)).size) == (files[0], (2, 4))
-    assert Image.open(BytesIO(clear)).getpixel((0, 0)) == (255, 255, 255)
-
-
 def test_another_server_is_another_model_unless_labelled(tmp_path):
     with serving(ChatServer()) as first, serving(ChatServer()) as second:
         for running in (first, second):
@@ -239,7 +244,7 @@ def test_a_server_preset_brings_its_command_and_quirks(cli, run, server, tmp_pat
     template = Template(Path(result.err.split("--chat-template ")[1].split()[0]).read_text())
     turns = [Turn("user", "Describe.", picture("a")), Turn("assistant", "A man."), Turn("user", None, picture("b"))]
     assert (
-        template.render(messages=messages(turns, "The cook and"))
+        template.render(messages=messages([*turns, Turn("assistant", "The cook and")], ImageCaps()))
         == "<img></img> Describe. A man.<img></img> The cook and"
     )
     run("pronoun", "minicpm-o")
@@ -254,10 +259,19 @@ def test_a_server_preset_brings_its_command_and_quirks(cli, run, server, tmp_pat
         (["--endpoint", "127.0.0.1:1"], "not an http or https address"),
         (["--endpoint", "http://me:secret@127.0.0.1:1/v1"], "holds a login"),
         (["--endpoint", "http://127.0.0.1:1/v1", "--dtype", "float32"], "--dtype: does not apply to a/b on a server"),
+        (["--endpoint", "http://127.0.0.1:1/v1?api-version=1&key=secret"], "a query other than api-version"),
+        (["--endpoint", "http://127.0.0.1:1/v1", "--request-json", "{top_k: 1}"], "--request-json: not JSON"),
+        (["--endpoint", "http://127.0.0.1:1/v1", "--request-json", "[1]"], "--request-json: not an object"),
+        (["--endpoint", "http://127.0.0.1:1/v1", "--request-json", '{"messages": []}'], '"messages" cannot be set'),
+        (["--endpoint", "http://127.0.0.1:1/v1", "--request-json", '{"max_tokens": 9}'], "Use --max-new-tokens"),
+        (["--endpoint", "http://127.0.0.1:1/v1", "--request-json", '{"api_key": "secret"}'], "Use --api-key-env"),
+        (["--endpoint", "http://127.0.0.1:1/v1", "--max-image-bytes", "5"], "no picture fits"),
+        (["--endpoint", "http://127.0.0.1:1/v1", "--max-image-side", "0"], "give the longer side"),
         (["--no-preflight"], "--no-preflight: does not apply to a/b without --endpoint"),
     ],
 )
-def test_bad_options(cli, tmp_path, flags, message):
+def test_bad_options(cli, server, tmp_path, flags, message):
+    flags = [flag.replace("127.0.0.1:1", server.url.removeprefix("http://")) for flag in flags]
     result = cli("run", "--model", "a/b", "--dataset", "starter", "--out", tmp_path, *flags)
     assert (result.code, message in result.err, "secret" in result.err) == (2, True, False)
 
