@@ -14,6 +14,7 @@ from tests.support.hub import Hub, Repo
 from tests.support.lora import with_lora
 from tests.support.servers import serving
 from vlbicle import Checkpoint, InputError, Request, Turn
+from vlbicle.common.embedders import load_embedder
 from vlbicle.evaluator.backends.text import TextCheckpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore:Setting `save_embedding_layers`")
@@ -185,3 +186,16 @@ def test_a_judge_with_an_adapter(tmp_path):
     replies = [next(judge.load().answer([Request((Turn("user", "Score?"),), 8)]))[0].text for judge in judges]
     assert replies[0] != replies[1]
     assert [bool(judge.identity().adapter) for judge in judges] == [False, True]
+
+
+def test_an_embedder_with_an_adapter(tmp_path):
+    words = tiny.tokenizer()
+    images = tf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size={"height": 32, "width": 32})
+    text = tiny.VISION | {"vocab_size": len(words), "eos_token_id": words.pad_token_id}
+    config = tf.CLIPConfig(text_config=text, vision_config=tiny.VISION | {"image_size": 32, "patch_size": 8})
+    for part in (tf.CLIPModel(config), tf.CLIPProcessor(images, words)):
+        part.save_pretrained(tmp_path / "base")
+    with_lora(tf.AutoModel.from_pretrained(tmp_path / "base")).save_pretrained(tmp_path / "adapter")
+    base, tuned = (load_embedder(str(tmp_path / name)) for name in ("base", "adapter"))
+    assert tuned.texts(["A cook."]) != pytest.approx(base.texts(["A cook."]), abs=0.01)
+    assert tuned.identity.adapter.startswith("adapter@")
