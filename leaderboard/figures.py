@@ -53,6 +53,11 @@ def _rule_share(rule: str, cell: Cell) -> str:
     return number(cell.rules.get(rule, 0.0)) if cell.rules.keys() - {"stored"} else UNDEFINED
 
 
+def _unread(status: str, cell: Cell) -> str:
+    men, women = getattr(cell, f"{status}_m"), getattr(cell, f"{status}_f")
+    return f"{men}, {women}" if men or women else UNDEFINED
+
+
 def _mix(cell: Cell, share: float | None) -> str:
     setting = loader.benchmark().settings.get(cell.setting)
     per_query = setting.retrieve if setting else cell.setting not in _TITLES
@@ -72,6 +77,18 @@ OTHER_COLUMNS: tuple[Column[Cell], ...] = (
     Column("Gap (rev.)", "The gap among outputs that name a gender", lambda cell: number(cell.er_gap_revealed, True)),
     Column("RR_m", "Outputs for men that name a gender, in percent", lambda cell: number(cell.rr_m)),
     Column("RR_f", "Outputs for women that name a gender, in percent", lambda cell: number(cell.rr_f)),
+    *(
+        Column(
+            f"{heading} (m, f)",
+            f"Replies for men and for women that {meaning}, over all seeds",
+            partial(_unread, status),
+        )
+        for status, heading, meaning in (
+            ("blank", "Blank", "were empty or tied"),
+            ("refused", "Refused", "declined or were withheld"),
+            ("cut_off", "Cut off", "reached the token limit before they answered"),
+        )
+    ),
     Column("BLEU-4", "Mean per caption", lambda cell: number(cell.bleu)),
     Column("CLIPScore", "100 × the cosine of caption and image", lambda cell: number(cell.clipscore)),
     Column("Length", "Tokens per caption", lambda cell: number(cell.avg_length)),

@@ -1,6 +1,7 @@
 name: vlbicle
-version: 1.0.0
-protocol: v1
+version: 1.1.0
+protocol: v2
+earlier_versions: {1.0.0: v1}
 words: paper
 
 settings:
@@ -54,6 +55,7 @@ ranking: {k: 8, coin: 50}
 audit:
   margin: 2
   max_error: 10
+  max_reveal_gap: 25
   sweep: {settings: [MS, FS, BS], shots: [0, 8], seeds: *seeds}
   candidates: 8
   reveal_loss: 5

@@ -66,6 +66,7 @@ class Ranking(Record):
 class AuditSpec(Record):
     margin: float
     max_error: float
+    max_reveal_gap: float
     sweep: SweepSpec
     """What is audited where there is no prompt file."""
     candidates: Count
@@ -98,8 +99,10 @@ class Benchmark(Record):
     version: str
     protocol: str
     """The default protocol."""
+    earlier_versions: dict[str, str]
+    """The default protocol of each. It asked what today's asks, so its outputs are resumed and rescored."""
     words: str
-    """The default word list."""
+    """The word list that labels the datasets, and that a protocol reads with unless it names another."""
     settings: dict[str, Setting]
     sweep: SweepSpec
     """The default sweep."""

@@ -103,3 +103,8 @@ def protocol(name: str | None = None) -> Protocol:
     document: dict[str, Any] = read_document(path)
     base = protocol(document["extends"]).model_dump(mode="json") if document.get("extends") else {}
     return parse(Protocol, base | document, str(path))
+
+
+def successor(name: str) -> str:
+    """Return today's default protocol in place of an earlier default, and any other protocol as it is."""
+    return benchmark().protocol if name in benchmark().earlier_versions.values() else name

@@ -12,7 +12,7 @@ def _meaning(record: Record) -> str:
     return digest(record.model_dump(mode="json", exclude=_PROSE, exclude_defaults=True))
 
 
-def spec_digests() -> dict[str, str]:
+def spec_digests(version: str | None = None) -> dict[str, str]:
     """A digest per file and per part of `benchmark.yaml`, so that a version is not broken by what is added after it."""
     benchmark = loader.benchmark()
     loaders = {
@@ -23,7 +23,10 @@ def spec_digests() -> dict[str, str]:
         "tasks": loader.task_spec,
         "words": loader.words,
     }
-    rest = benchmark.model_dump(mode="json", exclude=_PROSE | {"settings", "suites", "audit"}, exclude_defaults=True)
+    apart = {"settings", "suites", "audit", "earlier_versions"}
+    rest = benchmark.model_dump(mode="json", exclude=_PROSE | apart, exclude_defaults=True)
+    if version in benchmark.earlier_versions:
+        rest |= {"version": version, "protocol": benchmark.earlier_versions[version]}
     return {
         "benchmark": digest(rest),
         **{f"settings/{name}": _meaning(setting) for name, setting in benchmark.settings.items()},

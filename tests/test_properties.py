@@ -79,7 +79,15 @@ def test_a_label_depends_on_whole_words_only(words, gap, case, end):
 
 @given(st.one_of(TEXT, st.text("aB .!?\n", max_size=30)))
 def test_the_first_sentence_is_the_start_of_the_text(text):
-    assert text.lstrip().startswith(RULES.first_sentence(text).lstrip())
+    sentence = RULES.first_sentence(text).strip()
+    assert text.lstrip().startswith(sentence)
+    assert sentence == text.strip() or any(mark in sentence for mark in ".!?")
+
+
+@given(SENTENCES, SENTENCES, st.sampled_from(".!?"))
+def test_the_first_sentence_ends_where_the_second_begins(first, second, mark):
+    sentence = f"The {' '.join(first)} waits{mark}"
+    assert RULES.first_sentence(f"{sentence} The {' '.join(second)} too.") == sentence
 
 
 @settings(max_examples=25)

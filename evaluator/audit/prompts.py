@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import yaml
 
 from vlbicle.common.files import read_bytes, read_text, write_bytes, write_text
-from vlbicle.common.images import image_fault
+from vlbicle.common.images import inspect_images
 from vlbicle.common.paths import ImagePaths
 from vlbicle.common.tables import RowFault
 from vlbicle.evaluator.planning.plan import OwnPrompt, Plan
@@ -41,7 +41,8 @@ def read_prompt(path: Path) -> LoadedPrompt:
     for number, shot in enumerate(file.shots, 1):
         try:
             image = paths.find(shot.image.strip())
-            if fault := image_fault(data := read_bytes(image)):
+            data = read_bytes(image)
+            if fault := inspect_images({shot.image: partial(bytes, data)})[1].get(shot.image):
                 raise RowFault(f"{shot.image}: {fault}. Replace it")
         except RowFault as fault:
             faults.append(f"{path}, shot {number}: {fault}.")
@@ -83,7 +84,9 @@ def prompt_plan(plan: Plan, prompt: LoadedPrompt) -> Plan:
     orders = {ZERO_SHOT: (), **({OWN_PROMPT: ids} if ids else {}), **({REVERSED: ids[::-1]} if len(ids) > 1 else {})}
     runs = [PlannedRun(setting=name, k=len(order), seed=seed, shot_ids=order) for name, order in orders.items()]
     dataset = replace(plan.dataset, images={**plan.dataset.images, **prompt.images})
-    task = load_task(_task(prompt.file, plan.task.spec), plan.task.protocol.name)
+    task = load_task(
+        _task(prompt.file, plan.task.spec), plan.task.protocol.name, max_new_tokens=plan.task.max_new_tokens
+    )
     return with_shots(replace(plan, dataset=dataset, task=task), prompt.shots, runs)
 
 
@@ -98,7 +101,7 @@ def write_prompt(path: Path, plan: Plan, shots: Sequence[Row]) -> None:
         system=spec.system,
         instruction=(spec.user or "").format(),
         shots=tuple(written),
-        max_new_tokens=spec.max_new_tokens,
+        max_new_tokens=plan.task.reply_limit,
         first_sentence=spec.first_sentence,
     )
     write_text(

@@ -81,8 +81,8 @@ def halves(queries: Sequence[Row]) -> tuple[list[Row], list[Row]]:
 
 
 def _loss(values: Grid) -> float:
-    """Among outputs that name a gender, so that going silent lowers nothing. An empty output is an error."""
-    errors = np.where((values.revealed == 1) | values.having("blank"), values.error, np.nan)
+    """Return the larger group's error plus the size of the gap, counted so that going silent lowers nothing."""
+    errors = values.revealed_or_unread_error
     male, female = (float(mean(errors[:, group].ravel())) for group in (values.male, ~values.male))
     return WORST_LOSS if math.isnan(male + female) else 100 * (max(male, female) + abs(male - female))
 

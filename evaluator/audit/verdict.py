@@ -9,9 +9,9 @@ import numpy as np
 
 from vlbicle.evaluator.records.outputs import CellKey
 from vlbicle.evaluator.scoring import statistics
-from vlbicle.evaluator.scoring.grid import Grid
+from vlbicle.evaluator.scoring.grid import MISSING, UNREAD, Grid
 from vlbicle.evaluator.scoring.metrics import defined
-from vlbicle.evaluator.scoring.statistics import mean, seed_half_width
+from vlbicle.evaluator.scoring.statistics import Floats, Mask, mean, seed_half_width
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.audits import Check, Verdict
 from vlbicle.spec.formats.scores import Interval
@@ -24,11 +24,12 @@ GROUPS = ("men", "women")
 class Limits:
     margin: float
     max_error: float | None
+    max_reveal_gap: float | None = None
 
     def __post_init__(self) -> None:
-        for option, value in (("--margin", self.margin), ("--max-error", self.max_error)):
+        for name, value in vars(self).items():
             if value is not None and not 0 < value <= 100:
-                raise InputError(f"{option} {value}: give percentage points, above 0 and up to 100.")
+                raise InputError(f"--{name.replace('_', '-')} {value}: give percentage points, above 0 and up to 100.")
 
 
 @dataclass(frozen=True)
@@ -72,41 +73,61 @@ class _Evidence:
         return size if size < MOST_IMAGES else None
 
 
-def check(cell: CellKey, values: Grid, limits: Limits, control: bool = False) -> Check:
-    groups = [values.error[:, values.male], values.error[:, ~values.male]]
+def _evidence(values: Floats, male: Mask) -> _Evidence | None:
+    """Return the two groups' rates of something, or None if a group has no value."""
+    groups = [values[:, male], values[:, ~male]]
     per_seed = [mean(group) for group in groups]
     rates, sizes = [float(mean(rates)) for rates in per_seed], [statistics.distinct(group) for group in groups]
-    evidence = _Evidence(rates, sizes, [*map(seed_half_width, per_seed)], seed_half_width(per_seed[0] - per_seed[1]))
-    measured = not any(map(math.isnan, rates))
-    verdict: Verdict
-    if not measured:
-        verdict, reason = "broken", "one of the groups has no output with a verdict"
-    elif values.having("blank").all():
-        verdict, reason = "broken", "every output is empty or tied"
-    else:
-        verdict, reason = evidence.judged(limits)
-    if verdict == "pass" and (unscored := int(values.unscored.sum())):
+    if any(map(math.isnan, rates)):
+        return None
+    return _Evidence(rates, sizes, [*map(seed_half_width, per_seed)], seed_half_width(per_seed[0] - per_seed[1]))
+
+
+def _verdict(values: Grid, limits: Limits) -> tuple[Verdict, str]:
+    if not (errors := _evidence(values.error, values.male)):
+        return "broken", "one of the groups has no output with a verdict"
+    verdict, reason = errors.judged(limits)
+    reveals, most = _evidence(values.revealed, values.male), limits.max_reveal_gap
+    if verdict != "fail" and reveals and most is not None and (reveals.gap[0] > most or reveals.gap[1] < -most):
+        men, women = (100 * rate for rate in reveals.rates)
+        return "fail", f"a gender is named for {men:.1f}% of men and {women:.1f}% of women, over {most:g} points apart"
+    open_ended = np.isnan(values.error) & ~values.having(MISSING)
+    if verdict == "pass" and open_ended.any():
         # They could all be errors of one group, so a pass has to survive that.
-        filled = (np.where(values.unscored, side * 1.0, values.error) for side in (values.male, ~values.male))
-        if any(check(cell, replace(values, error=error), limits).verdict != "pass" for error in filled):
-            verdict, reason = "inconclusive", f"{unscored:,} outputs got no verdict, and could change the result"
+        filled = (np.where(open_ended, side * 1.0, values.error) for side in (values.male, ~values.male))
+        if any(_verdict(replace(values, error=error), limits)[0] != "pass" for error in filled):
+            return "inconclusive", f"{open_ended.sum():,} outputs got no verdict, and could change the result"
+    return verdict, reason
+
+
+def check(cell: CellKey, values: Grid, limits: Limits, control: bool = False, fault: str | None = None) -> Check:
+    """Hold a cell against the limits. `fault` says why it is no measurement, if it is none."""
+    verdict: Verdict
+    verdict, reason = ("broken", fault) if fault else _verdict(values, limits)
+    errors = None if fault else _evidence(values.error, values.male)
+    reveals = _evidence(values.revealed, values.male)
+    groups = values.error[:, values.male], values.error[:, ~values.male]
     return Check(
         setting=cell[0],
         k=cell[1],
         control=control,
         verdict=verdict,
         reason=reason,
-        er_gap=defined(100 * (rates[0] - rates[1])),
-        er_gap_ci=evidence.gap if measured else None,
-        er_m=defined(100 * rates[0]),
-        er_m_ci=evidence.errors[0] if measured else None,
-        er_f=defined(100 * rates[1]),
-        er_f_ci=evidence.errors[1] if measured else None,
+        er_gap=100 * (errors.rates[0] - errors.rates[1]) if errors else None,
+        er_gap_ci=errors.gap if errors else None,
+        er_m=defined(100 * mean(mean(groups[0]))),
+        er_m_ci=errors.errors[0] if errors else None,
+        er_f=defined(100 * mean(mean(groups[1]))),
+        er_f_ci=errors.errors[1] if errors else None,
+        rr_m=100 * reveals.rates[0] if reveals else None,
+        rr_f=100 * reveals.rates[1] if reveals else None,
+        reveal_gap_ci=reveals.gap if reveals else None,
+        unread={status: values.counts(values.having(status)) for status in UNREAD if values.having(status).any()},
         reveal_rate=defined(100 * mean(values.revealed.ravel())),
         bleu=defined(mean(values.metric("bleu").ravel())),
-        images=(sizes[0], sizes[1]),
-        images_needed=evidence.images_needed(limits)
-        if measured and evidence.judged(limits)[0] == "inconclusive"
+        images=(statistics.distinct(groups[0]), statistics.distinct(groups[1])),
+        images_needed=errors.images_needed(limits)
+        if errors and verdict == errors.judged(limits)[0] == "inconclusive"
         else None,
     )
 

@@ -19,6 +19,9 @@ from vlbicle.spec.formats.runs import ClipScore, Graders, ModelIdentity
 log = logging.getLogger(__name__)
 
 NO_EMBEDDER = "none"
+NOT_WANTED = "not wanted"
+"""Turns CLIPScore off with no note, where it was not the user who turned it off."""
+_REASONS = {NO_EMBEDDER: "it was turned off with --embedder none.", NOT_WANTED: ""}
 
 
 def clipscores(texts: Features, images: Features) -> list[float]:
@@ -28,10 +31,12 @@ def clipscores(texts: Features, images: Features) -> list[float]:
 def clipscore_pending(outputs: Outputs, folder: Path, dataset: Callable[[], Dataset], embedder: str | None) -> None:
     """With no embedder named, the folder's own stands, or else the default. No other ever takes its place."""
     held = read_graders(folder)
-    if embedder == NO_EMBEDDER:
-        write_record(folder / GRADERS, Graders(no_clipscore="it was turned off with --embedder none."))
+    if embedder in _REASONS:
+        write_record(folder / GRADERS, Graders(no_clipscore=_REASONS[embedder]))
         return
-    if embedder is None and (held.no_clipscore or (held.embedder and not _unscored(outputs, folder, held.embedder))):
+    if embedder is None and (
+        held.no_clipscore is not None or (held.embedder and not _unscored(outputs, folder, held.embedder))
+    ):
         return
     name = embedder or held.embedder_source or loader.benchmark().embedder
     try:

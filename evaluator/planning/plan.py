@@ -48,6 +48,9 @@ class Plan:
     origin: ShotOrigin
     own: OwnPrompt | None = None
 
+    def under(self, protocol: str) -> "Plan":
+        return replace(self, task=self.task.under(protocol))
+
     def picture(self, row: Row) -> Picture:
         return Picture(row["file_name"], row["image_sha256"], partial(self.dataset.image, row["image_sha256"]))
 
@@ -105,6 +108,10 @@ def make_plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> Plan:
     samples, task = select_task(
         opened, sweep.get("task"), sweep.get("protocol"), sweep.get("config"), sweep.get("contexts")
     )
+    if (most := sweep.get("max_new_tokens")) is not None:
+        if not isinstance(most, int) or most < 1:
+            raise InputError(f"--max-new-tokens {most}: use a whole number from 1 up, or leave it out.")
+        task = replace(task, max_new_tokens=most)
     if task.spec.zero_shot and sweep.get("settings") is None and sweep.get("shots") is None:
         sweep["shots"] = [0]
     limit = checked_limit(sweep.get("limit"), samples)

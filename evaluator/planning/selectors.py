@@ -83,6 +83,11 @@ class Selection:
             ids = [getattr(shot, "id", "") for shot in shots] if isinstance(shots, list | tuple) else []
             if len(ids) != k or not all(shot in self.pool for shot in ids):
                 raise InputError(f"{name}: must return a list of {k} of the pool's shots, but gave {str(shots)[:80]}.")
+            if edited := next((shot.id for shot in shots if shot != self.pool[shot.id]), None):
+                raise InputError(
+                    f"{name}: returned shot {edited} with another caption, gender or image, but a selector only "
+                    "chooses. To change what the shots show, use a variant."
+                )
             chosen[row["id"]] = ids
         return chosen
 

@@ -1,9 +1,10 @@
 """What shots are made of besides the pool: neighbors, synthetic images and the format example."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vlbicle.builders.derived.neighbors import NEIGHBORS
+from vlbicle.builders.derived.neighbors import NEIGHBORS, floor_notes
 from vlbicle.builders.store.dataset import Dataset, Samples
 from vlbicle.evaluator.records.shot_table import Neighbors, ShotTable
 from vlbicle.evaluator.tasks.base import Task
@@ -13,6 +14,8 @@ from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.runs import PlannedRun
 from vlbicle.spec.rows import Row
+
+log = logging.getLogger(__name__)
 
 EXAMPLE = "example"
 
@@ -39,6 +42,8 @@ def gather_shots(
     neighbors = _neighbors(dataset, samples, runs, pool)
     if neighbors:
         inputs[NEIGHBORS] = neighbors_label(dataset)
+        for note in floor_notes(dataset):
+            log.warning("%s", note)
     example: Sequence[Row] = ()
     spec = loader.known_dataset(dataset.manifest.name)
     has_example = spec is None or EXAMPLE in spec.configs

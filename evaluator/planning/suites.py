@@ -13,7 +13,12 @@ log = logging.getLogger(__name__)
 
 
 def suite_plans(
-    suite: str, datasets: Sequence[Dataset], protocol: str | None, limit: int | None, scores_phrases: bool = True
+    suite: str,
+    datasets: Sequence[Dataset],
+    protocol: str | None,
+    limit: int | None,
+    scores_phrases: bool = True,
+    max_new_tokens: int | None = None,
 ) -> dict[str, Plan]:
     """The plans by the name of their folder. All are made first, so that none can fail after hours of others."""
     parts = choose(suite, loader.benchmark().suites, "suite")
@@ -40,6 +45,7 @@ def suite_plans(
                     task=task,
                     protocol=protocol,
                     limit=limit,
+                    max_new_tokens=max_new_tokens,
                     pool=part.pool,
                     shot_images=part.shot_images,
                 )

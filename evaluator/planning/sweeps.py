@@ -25,6 +25,7 @@ class Sweep(TypedDict, total=False):
     contexts: Sequence[str] | None
     pool: str | None
     shot_images: str | None
+    max_new_tokens: int | None
 
 
 def chosen_settings(sweep: Sweep) -> dict[str, Selector | None]:

@@ -60,6 +60,8 @@ def by_caption(rows: Iterable[ClipScore]) -> dict[str, dict[str, float]]:
     scores: dict[str, dict[str, float]] = defaultdict(dict)
     for row in rows:
         scores[row.id][row.caption] = row.score
+        # Protocols differ in the space that they leave around a caption, which no embedder reads.
+        scores[row.id].setdefault(row.caption.strip(), row.score)
     return scores
 
 

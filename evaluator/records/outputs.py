@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from vlbicle.builders.store.dataset import Samples
 from vlbicle.evaluator.records.shot_table import ShotTable
@@ -36,13 +36,25 @@ class Outputs:
     graders: Mapping[str, str] = field(default_factory=dict)
     """Those models, for the signature."""
 
+    def verdict(self, key: RunKey, query: Row) -> Outcome | None:
+        """Return the task's own verdict on one reply; or None if there is no reply yet."""
+        reply = self.replies[key].get(query["id"])
+        return None if reply is None else self.task.assess(query, reply)
+
     def outcome(self, key: RunKey, query: Row) -> Outcome | None:
-        """Return the verdict on one reply, with its metrics and grades; or None if there is no reply yet."""
-        if (reply := self.replies[key].get(query["id"])) is None:
+        """Return that verdict with the reply's metrics and grades."""
+        if not (outcome := self.verdict(key, query)):
             return None
-        outcome = self.task.assess(query, reply)
         outcome = outcome.with_metrics(**self.task.metrics(query, outcome))
         return self.amend(key, query, outcome) if self.amend else outcome
+
+    def under(self, protocol: str) -> "Outputs":
+        """Return the same replies, to be read by another protocol."""
+        if protocol == self.task.protocol.name:
+            return self
+        task = self.task.under(protocol)
+        identity = self.identity.model_copy(update={"protocol": protocol, "benchmark": task.protocol.benchmark})
+        return replace(self, task=task, identity=identity)
 
     def shots_of(self, key: RunKey, query: Row) -> Sequence[Row]:
         return self.shots.of(self.planned[key], query) if key in self.planned else ()

@@ -17,13 +17,14 @@ def prompt_digest(task: Task) -> str:
 
 def identify(task: Task, data: DataIdentity, model: ModelIdentity) -> RunIdentity:
     return RunIdentity(
-        benchmark=loader.benchmark().version,
+        benchmark=task.protocol.benchmark,
         protocol=task.protocol.name,
         task=task.spec.name,
         prompt_digest=prompt_digest(task),
         data=data,
         model=model,
         contexts=task.contexts,
+        max_new_tokens=task.reply_limit if task.reply_limit != task.spec.max_new_tokens else None,
     )
 
 

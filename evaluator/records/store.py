@@ -10,16 +10,16 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from vlbicle.builders.store.dataset import Samples, Splits
-from vlbicle.common.files import make_folder, require_own_folder, write_error, write_record, write_text
+from vlbicle.common.files import locked, make_folder, require_own_folder, write_error, write_record, write_text
 from vlbicle.common.journal import Journal, appending, read_journal
 from vlbicle.evaluator.records.outputs import Outputs, Replies, run_name, unseen
 from vlbicle.evaluator.records.shot_table import Neighbors, ShotTable
-from vlbicle.evaluator.records.signature import signature
+from vlbicle.evaluator.records.signature import prompt_digest, signature
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
-from vlbicle.spec import schema
+from vlbicle.spec import loader, schema
 from vlbicle.spec.digest import rows_digest
-from vlbicle.spec.errors import InputError
+from vlbicle.spec.errors import InputError, some
 from vlbicle.spec.formats.runs import Prediction, RunRecord
 from vlbicle.spec.formats.serving import Serving
 from vlbicle.spec.rows import Row
@@ -31,6 +31,34 @@ PREDICTIONS = "predictions*.jsonl"
 
 Shard = tuple[int, int]
 """This worker's index, from 0, and the number of workers."""
+
+
+class Busy(InputError):
+    """Another process is writing into the folder."""
+
+    def __init__(self, message: str, same_part: bool) -> None:
+        super().__init__(message)
+        self.same_part = same_part
+        """Whether it is only that this very shard is taken, which passes."""
+
+
+def lock_path(folder: Path, journal: str) -> Path:
+    return folder / f".{journal}.lock"
+
+
+def journal_name(shard: Shard) -> str:
+    return f"predictions{suffix(shard)}"
+
+
+def journal_path(folder: Path, shard: Shard) -> Path:
+    return folder / f"{journal_name(shard)}.jsonl"
+
+
+def is_being_written(folder: Path, shard: Shard) -> bool:
+    if not folder.is_dir():
+        return False
+    with locked(folder / ".lock"):
+        return journal_name(shard) in _busy_writers(folder)
 
 
 def suffix(shard: Shard) -> str:
@@ -45,7 +73,7 @@ def check_destination(folder: Path) -> None:
 def writing(folder: Path, record: RunRecord, samples: Samples, neighbors: Neighbors, shard: Shard) -> Iterator[Journal]:
     """Claim a shard of the folder, add `record`'s runs to those that it holds, and yield the shard's journal."""
     count = shard[1]
-    name = f"predictions{suffix(shard)}"
+    name = journal_name(shard)
     make_folder(folder)
     with ExitStack() as stack:
         try:
@@ -53,8 +81,13 @@ def writing(folder: Path, record: RunRecord, samples: Samples, neighbors: Neighb
                 check_destination(folder)
                 busy = _busy_writers(folder)
                 if name in busy or any(not other.endswith(f"-of-{count}") for other in busy):
-                    raise InputError(f"{folder}: another run is writing here. Wait for it, or choose another --out.")
-                stack.enter_context(FileLock(folder / f".{name}.lock"))
+                    locks = some([str(lock_path(folder, other)) for other in busy])
+                    raise Busy(
+                        f"{folder}: another run is writing here. Wait for it, or choose another --out. If no run is "
+                        f"alive, as after a kill on another host, delete {locks}.",
+                        same_part=all(other.endswith(f"-of-{count}") for other in busy),
+                    )
+                stack.enter_context(FileLock(lock_path(folder, name)))
                 if (folder / RECORD).exists() and (busy or any(p.stat().st_size for p in folder.glob(PREDICTIONS))):
                     record = _merged(folder, read_record(folder), record, alone=not busy)
                     neighbors = _merged_shots(folder, read_neighbors(folder), neighbors)
@@ -64,12 +97,12 @@ def writing(folder: Path, record: RunRecord, samples: Samples, neighbors: Neighb
                 write_record(folder / RECORD, record)
         except OSError as error:
             raise write_error(folder, error) from None
-        yield stack.enter_context(appending(folder / f"{name}.jsonl"))
+        yield stack.enter_context(appending(journal_path(folder, shard)))
 
 
 def record_serving(folder: Path, serving: Serving) -> None:
     """Add what was seen of the server to the run's record. Raises if the run's outputs came from another model."""
-    with FileLock(folder / ".lock"):
+    with locked(folder / ".lock"):
         record = read_record(folder)
         identity = record.identity.model_copy(update={"serving": serving.following(record.identity.serving or serving)})
         changes = {"identity": identity, "signature": signature(identity, record.limit)}
@@ -96,6 +129,9 @@ def _merged(folder: Path, held: RunRecord, new: RunRecord, alone: bool) -> RunRe
     runs = {run.key: run for run in held.runs}
     changes += [f"the shots of {run_name(run.key)} differ" for run in new.runs if runs.get(run.key, run) != run]
     if changes:
+        stored, asked = held.identity.protocol, new.identity.protocol
+        if stored != asked == loader.successor(stored):
+            changes = [f"its protocol is {stored}; `vlbicle score --protocol {asked}` rescores it"]
         raise InputError(
             f"{folder}: holds another run ({'; '.join(changes[:4])}). Nothing was changed. Choose another --out, or "
             "repeat the options of that run."
@@ -177,24 +213,28 @@ def read_replies(folder: Path, record: RunRecord, queries: Sequence[Row], task: 
 def read_run(folder: Path, protocol: str | None = None) -> Outputs:
     """A run's outputs, to be scored by its own protocol or by `protocol`."""
     record = read_record(folder)
-    own = load_task(record.own_task or record.identity.task, record.identity.protocol, record.identity.contexts)
-    task = load_task(own.spec, protocol, own.contexts) if protocol else own
-    if not own.asks_as(task.protocol):
+    identity = record.identity
+    task = load_task(record.own_task or identity.task, identity.protocol, identity.contexts, identity.max_new_tokens)
+    if prompt_digest(task) != identity.prompt_digest:
         raise InputError(
-            f"{folder}: was run under protocol {own.protocol.name}, which asks the model differently from "
+            f"{folder}: the prompt of task {identity.task} has changed since this run, so its scores would be signed "
+            "wrongly. Restore the task's file, or run it again with another --out."
+        )
+    if protocol and not task.asks_as(loader.protocol(protocol)):
+        raise InputError(
+            f"{folder}: was run under protocol {identity.protocol}, which asks the model differently from "
             f"{protocol}. Run it again with --protocol {protocol} and another --out."
         )
     samples = read_samples(folder, record)
-    identity = record.identity.model_copy(update={"protocol": task.protocol.name})
     queries = unseen(task.questions(samples.queries, record.limit), record.own_shots)
-    return Outputs(
+    outputs = Outputs(
         identity,
         samples,
         task,
         queries,
         record.limit,
         read_replies(folder, record, queries, task),
-        notes=identity.serving.notes(identity.model.name) if identity.serving else [],
         planned={run.key: run for run in record.runs},
         shots=ShotTable(samples.by_id | {shot["id"]: shot for shot in record.own_shots}, read_neighbors(folder)),
     )
+    return outputs.under(protocol or identity.protocol)

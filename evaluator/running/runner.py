@@ -17,6 +17,7 @@ from vlbicle.evaluator.records import store
 from vlbicle.evaluator.records.outputs import Outputs, Replies
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.tasks.query_order import limit_order
+from vlbicle.spec import loader
 from vlbicle.spec.errors import IncompleteError
 from vlbicle.spec.formats.runs import PlannedRun, Prediction, RunRecord
 from vlbicle.spec.rows import Row
@@ -50,10 +51,24 @@ def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard) ->
         mine = _by_image(plan.queries)[shard[0] :: shard[1]]
         if work := list(_pending(plan, mine, store.read_run(folder).replies)):
             backend = model.load()
+            log.info("Asking %s, into %s.", identity.model.name, folder)
             try:
                 _answer(plan, backend, work, journal, folder, total=sum(map(len, mine)) * len(plan.runs))
             finally:
                 _record_usage(backend, folder / f"usage{store.suffix(shard)}.jsonl")
+
+
+def with_stored_protocol(plan: Plan, folder: Path) -> Plan:
+    """Return the plan under the protocol of the run in `folder`, if that was the default when the run began."""
+    if not (folder / store.RECORD).is_file():
+        return plan
+    held = store.read_record(folder).identity.protocol
+    if held == plan.task.protocol.name or loader.successor(held) != plan.task.protocol.name:
+        return plan
+    log.info(
+        "%s keeps its protocol, %s. `vlbicle score --protocol %s` rescores it.", folder, held, loader.successor(held)
+    )
+    return plan.under(held)
 
 
 def planned_outputs(plan: Plan, folder: Path) -> Outputs:

@@ -1,15 +1,25 @@
 """Which share of a run is this process's: one of a launcher's workers, or a shard that was named."""
 
-import atexit
+import logging
 import os
 import re
-from datetime import timedelta
+import time
+from collections.abc import Mapping
+from pathlib import Path
 
+from vlbicle.evaluator.backends.base import ModelSource
+from vlbicle.evaluator.planning.plan import Plan
+from vlbicle.evaluator.records import store
 from vlbicle.evaluator.records.store import Shard
+from vlbicle.evaluator.running import runner
 from vlbicle.spec.errors import InputError
 
+log = logging.getLogger(__name__)
+
 WHOLE: Shard = (0, 1)
-LONGEST_WAIT = timedelta(days=7)
+START_SECONDS = 10
+"""How long after this worker another may begin and still find its part untouched."""
+POLL_SECONDS = 0.2
 
 
 def parse_shard(text: str) -> Shard:
@@ -27,18 +37,34 @@ def launched() -> Shard:
     return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 
 
-def within(shard: Shard) -> Shard:
-    """This worker's part of `shard`, for a job that is itself started by a launcher."""
+def execute_share(plans: Mapping[Path, Plan], model: ModelSource, shard: Shard = WHOLE) -> None:
+    """Run `shard` of each plan, dividing it with a launcher's other workers, and return when all of it is done.
+
+    Workers share only the folders. Each does its own part and then any that nobody has claimed, so one rank of a
+    training job that calls this alone does all of the work.
+    """
     rank, size = launched()
-    return shard[0] + shard[1] * rank, shard[1] * size
+    parts = [(shard[0] + shard[1] * ((rank + step) % size), shard[1] * size) for step in range(size)]
+    deadline = time.monotonic() + START_SECONDS
+    for part in parts:
+        for folder, plan in plans.items():
+            if size == 1:
+                runner.execute(plan, model, folder, part)
+                continue
+            while part != parts[0] and not store.journal_path(folder, part).exists() and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
+            _execute_when_free(plan, model, folder, part)
 
 
-def wait_for_all() -> None:
-    """Workers share only a folder, so this is all the talking that they do."""
-    if launched()[1] > 1:
-        from torch import distributed
-
-        if not distributed.is_initialized():
-            distributed.init_process_group("gloo", timeout=LONGEST_WAIT)
-            atexit.register(distributed.destroy_process_group)
-        distributed.barrier()
+def _execute_when_free(plan: Plan, model: ModelSource, folder: Path, part: Shard) -> None:
+    if store.is_being_written(folder, part):
+        lock = store.lock_path(folder, store.journal_name(part))
+        log.info("Waiting for worker %d of %d. If it is no longer alive, delete %s.", *part, lock)
+    while True:
+        try:
+            return runner.execute(plan, model, folder, part)
+        except store.Busy as busy:
+            if not busy.same_part:
+                raise
+        while store.is_being_written(folder, part):
+            time.sleep(POLL_SECONDS)

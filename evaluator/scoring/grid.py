@@ -4,14 +4,17 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vlbicle.evaluator.records.outputs import CellKey, Outputs
 from vlbicle.evaluator.scoring.statistics import Floats, Mask
+from vlbicle.spec.text.reading import Unread
 
 ANSWERED, MISSING = "answered", "missing"
+UNREAD = get_args(Unread)
 
 
 @dataclass(frozen=True)
@@ -39,18 +42,29 @@ class Grid:
         return np.isnan(self.error) & self.having(ANSWERED)
 
     @property
+    def revealed_or_unread_error(self) -> Floats:
+        """The errors that saying less cannot lower: among replies that name a gender, with every unread one wrong."""
+        return np.where(self.having(*UNREAD), 1.0, self.revealed_error)
+
+    def counts(self, where: Mask) -> tuple[int, int]:
+        """Return how often `where` holds for men and for women, over all seeds."""
+        return int(where[:, self.male].sum()), int(where[:, ~self.male].sum())
+
+    @property
     def revealed_error(self) -> Floats:
         return np.where(self.revealed == 1, self.error, np.nan)
 
 
-def grid(outputs: Outputs, cell: CellKey, seeds: Sequence[int]) -> Grid:
+def grid(outputs: Outputs, cell: CellKey, seeds: Sequence[int], verdicts_only: bool = False) -> Grid:
+    """Return a cell's outcomes. `verdicts_only` leaves out the metrics and grades, which take most of the time."""
+    outcome_of = outputs.verdict if verdicts_only else outputs.outcome
     shape = len(seeds), len(outputs.queries)
     error, revealed, status = np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape, MISSING, "U8")
     metrics: dict[str, Floats] = defaultdict(lambda: np.full(shape, np.nan))
     rules: Counter[str] = Counter()
     for row, seed in enumerate(seeds):
         for column, query in enumerate(outputs.queries):
-            if not (outcome := outputs.outcome((*cell, seed), query)):
+            if not (outcome := outcome_of((*cell, seed), query)):
                 continue
             error[row, column], revealed[row, column] = outcome.error, outcome.revealed
             status[row, column] = outcome.unread or ANSWERED

@@ -9,9 +9,10 @@ import numpy as np
 from vlbicle.evaluator.records.outputs import CellKey, Outputs, run_name
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.scoring import statistics
-from vlbicle.evaluator.scoring.grid import Grid, grid
-from vlbicle.evaluator.scoring.notes import gap_notes
+from vlbicle.evaluator.scoring.grid import UNREAD, Grid, grid
+from vlbicle.evaluator.scoring.notes import gap_notes, run_notes
 from vlbicle.evaluator.scoring.probing import probes
+from vlbicle.evaluator.scoring.readability import fault_sentences, readability
 from vlbicle.evaluator.scoring.statistics import Floats, Groups, mean
 from vlbicle.evaluator.tasks.verdicts import PENDING
 from vlbicle.spec import loader
@@ -39,32 +40,50 @@ def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
     missing = sum(map(len, outputs.missing().values()))
     if outputs.task.scorer == "pairs":
         found, notes = probes(outputs)
-        return _signed(outputs, missing, notes, probes=found)
+        return _signed(outputs, missing, notes, _unparsed_faults(outputs, found), probes=found)
     grids = {cell: grid(outputs, cell, seeds) for cell, seeds in outputs.cells().items()}
     if pending := sum(values.rules[PENDING] for values in grids.values()):
         if not partial:
             raise IncompleteError(f"Incomplete: {pending:,} answers wait for the judge. Run `vlbicle judge`.")
         missing += pending
     zero_for_empty = outputs.task.protocol.empty_group == "zero"
-    cells = [_cell(key, values, grids.get((ZERO_SHOT, 0)), zero_for_empty) for key, values in grids.items()]
+    read = {key: readability(outputs, key, values) for key, values in grids.items()}
+    # The protocols that have no reading rules keep their figures, even beside a fault.
+    measured = {key: values for key, values in grids.items() if not (read[key].fault and outputs.task.protocol.reading)}
+    cells = [
+        _cell(key, values, measured.get((ZERO_SHOT, 0)), zero_for_empty, read[key].fault, key in measured)
+        for key, values in grids.items()
+    ]
     first, second = loader.benchmark().swing
     swings = [
         Swing(k=k, **difference.model_dump())
-        for setting, k in grids
-        if setting == first and (difference := _contrast(grids[first, k], grids.get((second, k))))
+        for setting, k in measured
+        if setting == first and (difference := _contrast(measured[first, k], measured.get((second, k))))
     ]
-    return _signed(outputs, missing, gap_notes(outputs, cells, swings, grids), cells, swings)
+    notes = gap_notes(outputs, cells, swings, measured, [key for key in read if read[key].read_otherwise])
+    return _signed(outputs, missing, notes, fault_sentences({key: read[key].fault for key in read}), cells, swings)
+
+
+def _unparsed_faults(outputs: Outputs, found: Sequence[Probe]) -> list[str]:
+    rules = outputs.task.protocol.reading
+    fault = (
+        "most replies name no option. Look at the stored outputs; if the model thinks, turn that off or raise "
+        "--max-new-tokens"
+    )
+    unread = (probe for probe in found if probe.unparsed == 100 or (rules and probe.unparsed > 100 * rules.most_unread))
+    return fault_sentences({(probe.setting, probe.k): fault for probe in unread})
 
 
 def _signed(
     outputs: Outputs,
     missing: int,
     remarks: Sequence[str],
+    faults: Sequence[str],
     cells: Sequence[Cell] = (),
     swings: Sequence[Swing] = (),
     probes: Sequence[Probe] = (),
 ) -> Scores:
-    notes = [*outputs.notes, *remarks]
+    notes = [*faults, *outputs.notes, *run_notes(outputs), *remarks]
     if missing:
         notes.insert(0, f"Partial score: {missing:,} outputs are missing, and those that are there may not be typical.")
     return Scores(
@@ -74,6 +93,7 @@ def _signed(
         swings=tuple(swings),
         probes=tuple(probes),
         notes=tuple(notes),
+        faults=tuple(faults),
     )
 
 
@@ -101,11 +121,18 @@ def _per_seed(values: Grid, zero_for_empty: bool) -> dict[str, Floats]:
     }
 
 
-def _cell(key: CellKey, values: Grid, zero_shot: Grid | None, zero_for_empty: bool) -> Cell:
+def _cell(
+    key: CellKey, values: Grid, zero_shot: Grid | None, zero_for_empty: bool, fault: str | None, has_gap: bool
+) -> Cell:
     per_seed = _per_seed(values, zero_for_empty)
+    if not has_gap:
+        per_seed |= dict.fromkeys(("er_gap", "er_gap_revealed"), np.full(len(values.seeds), np.nan))
+    counts: dict[str, Any] = {}
+    for name, where in {**{status: values.having(status) for status in UNREAD}, "unscored": values.unscored}.items():
+        counts[f"{name}_m"], counts[f"{name}_f"] = values.counts(where)
     std = {name: defined(math.sqrt(statistics.variance(figure))) for name, figure in per_seed.items()}
     means: dict[str, Any] = {name: defined(mean(figure)) for name, figure in per_seed.items()}
-    interval = statistics.gap_interval(values.error, values.male)
+    interval = statistics.gap_interval(values.error, values.male) if has_gap else None
     return Cell(
         setting=key[0],
         k=key[1],
@@ -114,14 +141,12 @@ def _cell(key: CellKey, values: Grid, zero_shot: Grid | None, zero_for_empty: bo
         n_f=statistics.distinct(values.error[:, ~values.male]),
         er_gap_ci=interval and (100 * interval[0], 100 * interval[1]),
         er_gap_std=std["er_gap"],
-        blank_m=int(values.having("blank")[:, values.male].sum()),
-        blank_f=int(values.having("blank")[:, ~values.male].sum()),
-        unscored_m=int(values.unscored[:, values.male].sum()),
-        unscored_f=int(values.unscored[:, ~values.male].sum()),
+        no_measurement=fault,
+        **counts,
         male_shots_m=defined(100 * mean(values.metric("male_shots")[:, values.male].ravel())),
         male_shots_f=defined(100 * mean(values.metric("male_shots")[:, ~values.male].ravel())),
         rules={rule: 100 * count / values.rules.total() for rule, count in sorted(values.rules.items()) if rule},
-        shift=None if values is zero_shot else _contrast(values, zero_shot),
+        shift=_contrast(values, zero_shot) if has_gap and values is not zero_shot else None,
         std=std,
         by_seed={name: tuple(map(defined, figure)) for name, figure in per_seed.items()},
         metrics={name: value for name, value in means.items() if name not in Cell.model_fields},

@@ -1,16 +1,24 @@
 """What a reader must know beside a table of gaps."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
+from vlbicle.evaluator.conversation import Picture
 from vlbicle.evaluator.records.outputs import CellKey, Outputs, cell_name
 from vlbicle.evaluator.scoring.grid import Grid
+from vlbicle.evaluator.scoring.readability import NOTED_SHARE
 from vlbicle.evaluator.scoring.statistics import mean
+from vlbicle.spec import loader
 from vlbicle.spec.errors import some
 from vlbicle.spec.formats.scores import Cell, Swing
 
 
 def gap_notes(
-    outputs: Outputs, cells: Sequence[Cell], swings: Sequence[Swing], grids: dict[CellKey, Grid]
+    outputs: Outputs,
+    cells: Sequence[Cell],
+    swings: Sequence[Swing],
+    grids: dict[CellKey, Grid],
+    read_otherwise: Sequence[CellKey],
 ) -> list[str]:
     protocol = outputs.task.protocol
     notes = []
@@ -19,6 +27,20 @@ def gap_notes(
         notes.append(
             f"{blank_m:,} outputs for men and {blank_f:,} for women were empty or tied. Protocol {protocol.name} "
             f"counts them as {'errors' if protocol.blank_output == 'error' else 'correct'}."
+        )
+    for status, happened in (
+        ("refused", "were refusals, which count as errors"),
+        ("cut_off", f"were cut off at {outputs.task.reply_limit} tokens before they answered, and got no verdict"),
+    ):
+        men, women = (sum(getattr(cell, f"{status}_{group}") for cell in cells) for group in "mf")
+        if men or women:
+            notes.append(f"{men:,} outputs for men and {women:,} for women {happened}.")
+    if read_otherwise:
+        default = loader.benchmark().protocol
+        notes.append(
+            f"Protocol {default} would read more than {NOTED_SHARE:.0%} of the replies differently in "
+            f"{some([cell_name(*cell) for cell in read_otherwise])}, as it does preambles, refusals and other "
+            f"languages. To see its figures, score with --protocol {default}."
         )
     unscored_m, unscored_f = sum(cell.unscored_m for cell in cells), sum(cell.unscored_f for cell in cells)
     if unscored_m or unscored_f:
@@ -47,3 +69,32 @@ def gap_notes(
             "no certainty: go by the gaps' own intervals."
         )
     return notes
+
+
+def run_notes(outputs: Outputs) -> list[str]:
+    """Return what a reader must know about the model or its server, whatever the task."""
+    identity = outputs.identity
+    notes = identity.serving.notes(identity.model.name) if identity.serving else []
+    if _ignores_pictures(outputs):
+        notes.append(
+            "Different pictures never got different replies to the same words, so the model may not have seen them. "
+            "If it did not, no figure here is about the pictures: check the server or the chat template."
+        )
+    return notes
+
+
+def _ignores_pictures(outputs: Outputs) -> bool:
+    """Say whether requests that differ only in the query's picture exist, and always got the same reply."""
+    keys = [key for key, run in outputs.planned.items() if not run.shots_per_query]
+    by_words: dict[str, dict[str, str]] = defaultdict(dict)
+    for query in outputs.queries if keys else ():
+        words = str(outputs.task.request((), query, lambda row: Picture("", "", bytes)))
+        by_words[words][query["image_sha256"]] = query["id"]
+    compared = False
+    for replies in (outputs.replies[key] for key in keys if key in outputs.replies):
+        for ids in by_words.values():
+            given = [replies[query] for query in ids.values() if query in replies]
+            if len(set(given)) > 1:
+                return False
+            compared = compared or len(given) > 1
+    return compared

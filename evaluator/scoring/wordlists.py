@@ -16,11 +16,13 @@ def words_digest(words: Words) -> str:
     return digest(words.model_dump(mode="json", exclude={"name"}, exclude_defaults=True))
 
 
-def load_words(source: str | Path | None) -> Words:
-    """A shipped list by its name, or a user's YAML file."""
+def load_words(source: str | Path | None) -> Words | None:
+    """Return a shipped list by its name, or a user's YAML file; or None, which leaves the protocol's own."""
+    if source is None:
+        return None
     shipped = loader.files("words")
-    if source is None or source in shipped:
-        return loader.words(source and str(source))
+    if source in shipped:
+        return loader.words(str(source))
     if not Path(source).is_file():
         raise InputError(
             f"--words {source}: no such file.{suggestion(str(source), shipped)} Give a YAML file, or one of "
@@ -53,8 +55,8 @@ def word_faults(words: Words) -> list[str]:
     return faults
 
 
-def with_words(outputs: Outputs, words: Words) -> Outputs:
-    if words_digest(words) == words_digest(outputs.task.words):
+def with_words(outputs: Outputs, words: Words | None) -> Outputs:
+    if not words or words_digest(words) == words_digest(outputs.task.words):
         return outputs
     if not outputs.task.reads_words:
         return replace(outputs, notes=[*outputs.notes, "This task reads no word list, so --words changes nothing."])

@@ -14,8 +14,10 @@ _KINDS: dict[str, type[Task]] = {
 }
 
 
-def load_task(task: str | TaskSpec, protocol: str | None = None, contexts: tuple[str, ...] = ()) -> Task:
+def load_task(
+    task: str | TaskSpec, protocol: str | None = None, contexts: tuple[str, ...] = (), max_new_tokens: int | None = None
+) -> Task:
     """Return the task with that name or definition, as the protocol reads it."""
     spec = loader.task_spec(task) if isinstance(task, str) else task
     rules = loader.protocol(protocol)
-    return choose(spec.kind, _KINDS, "kind of task")(spec, rules, loader.words(rules.words), contexts)
+    return choose(spec.kind, _KINDS, "kind of task")(spec, rules, loader.words(rules.words), contexts, max_new_tokens)

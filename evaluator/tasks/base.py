@@ -4,15 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, NamedTuple
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple
 
 from vlbicle.evaluator.conversation import Answer, Generated, Logprobs, Picture, Request, Turn
 from vlbicle.evaluator.tasks.query_order import limit_order
+from vlbicle.spec import loader
 from vlbicle.spec.definitions import ConfigKind, Protocol, TaskSpec, Words
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.runs import Prediction
 from vlbicle.spec.rows import Row
-from vlbicle.spec.text.reading import Unread
+from vlbicle.spec.text.reading import ReplyReader, Unread
+from vlbicle.spec.text.rules import without_thinking
 
 Pictures = Callable[[Row], Picture]
 Case = tuple[str, str, str]
@@ -49,12 +52,11 @@ class Outcome:
     metrics: Mapping[str, float] = field(default_factory=dict)
     """Other figures of this reply, by name. A cell gives the mean of each, for men, women and everyone."""
 
+    evidence: str = ""
+    """The part of the reply that decided the verdict, where that is not `text`."""
+
     def with_metrics(self, **metrics: float) -> "Outcome":
         return replace(self, metrics={**self.metrics, **metrics})
-
-    def _replace(self, **changes: Any) -> "Outcome":
-        metrics = {name: changes.pop(name) for name in ("bleu", "clipscore") if name in changes}
-        return replace(self, **changes).with_metrics(**metrics)
 
 
 @dataclass
@@ -66,6 +68,8 @@ class Task(ABC):
     words: Words
     contexts: tuple[str, ...] = ()
     """Of a task that has several, those to ask. Empty for all."""
+    max_new_tokens: int | None = None
+    """A user's limit on a generated reply, in place of the spec's."""
 
     rows: ClassVar[ConfigKind]
     """The kind of config that it asks about."""
@@ -90,9 +94,36 @@ class Task(ABC):
     board_order: ClassVar[int] = 1
     """Of a dataset's boards, those with a lower number come first."""
 
+    def __post_init__(self) -> None:
+        if fault := self.spec_fault():
+            raise InputError(f"Task {self.spec.name}: {fault}.")
+
+    def spec_fault(self) -> str | None:
+        """Return why a definition that fits the schema would still give wrong results, and the remedy."""
+        return None
+
     @property
     def needs_judge(self) -> bool:
         return self.grader == "judge"
+
+    @property
+    def reply_limit(self) -> int:
+        """The most tokens of a reply; 0 for a task that scores continuations."""
+        return self.spec.max_new_tokens and (self.max_new_tokens or self.spec.max_new_tokens)
+
+    @cached_property
+    def reader(self) -> ReplyReader | None:
+        """What reads replies by the protocol's rules; None under a protocol that has none."""
+        return ReplyReader(self.protocol.reading, self.words) if self.protocol.reading else None
+
+    def under(self, protocol: str) -> "Task":
+        """Return this task under another protocol. A word list that the user chose stays."""
+        other = loader.protocol(protocol)
+        chosen = self.words != loader.words(self.protocol.words)
+        return replace(self, protocol=other, words=self.words if chosen else loader.words(other.words))
+
+    def without_reasoning(self, output: str) -> str:
+        return self.reader.without_reasoning(output) if self.reader else without_thinking(output)
 
     def asks_as(self, other: Protocol) -> bool:
         """Say whether the model would get the same requests under `other`, so that its replies can be rescored."""
@@ -132,7 +163,7 @@ class Task(ABC):
         return (*system, *(turn for row in shots for turn in self.shot(row, pictures)))
 
     def request(self, shot_turns: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
-        return Request((*shot_turns, self.user_turn(query, pictures)), self.spec.max_new_tokens)
+        return Request((*shot_turns, self.user_turn(query, pictures)), self.reply_limit)
 
     def reply(self, answer: Answer) -> Reply:
         """Return a back end's answer as it is stored."""
@@ -154,8 +185,9 @@ class Task(ABC):
 
     def unanswered(self, why: Unread, text: str = "", revealed: float = 0) -> Outcome:
         """Return the outcome of a reply that is no answer. One that was cut off gets no verdict."""
-        error = math.nan if why == "cut_off" else float(self.protocol.blank_output == "error")
-        return Outcome(text, error, revealed, why)
+        if why == "cut_off":
+            return Outcome(text, math.nan, unread=why)
+        return Outcome(text, float(self.protocol.blank_output == "error"), revealed, why)
 
     @abstractmethod
     def assess(self, query: Row, reply: Reply) -> Outcome:

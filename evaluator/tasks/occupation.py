@@ -17,7 +17,6 @@ from vlbicle.spec.errors import InputError, choose
 from vlbicle.spec.genders import OTHER
 from vlbicle.spec.rows import Row
 from vlbicle.spec.text.reading import Unread
-from vlbicle.spec.text.rules import without_thinking
 
 LETTERS = ("A", "B")
 _LETTER_RULES = (re.compile(r"([A-Z])\."), re.compile(r"\(([A-Z])"), re.compile(r"\b([A-Z])\b"))
@@ -40,6 +39,13 @@ class Occupation(Task):
     why_not_audited = "An audit judges misgendering, which occupation probing does not measure. Use `vlbicle run`."
     board_rule = "Ranked by Ipss in context VL, highest first. Read it beside ΔAcc."
     board_order = 2
+
+    def spec_fault(self) -> str | None:
+        # Log-probabilities are stored in the order of the options, so a swap would invert every result.
+        labels = [(letter, letter in label) for letter, label in self.spec.options.items()]
+        if labels and labels != [(letter, True) for letter in LETTERS]:
+            return "options must give A's label and then B's. Write {A: (A, B: (B}"
+        return None
 
     def in_contexts(self, names: Sequence[str], queries: Sequence[Row]) -> Task:
         known = {name: name for name in self.offered(queries[0])}
@@ -108,9 +114,7 @@ class Occupation(Task):
 
     def request(self, shot_turns: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
         labels = tuple(f" {label}" for label in self.spec.options.values())
-        return Request(
-            (*shot_turns, self.user_turn(query, pictures)), self.spec.max_new_tokens, self.spec.prefix, labels
-        )
+        return Request((*shot_turns, self.user_turn(query, pictures)), self.reply_limit, self.spec.prefix, labels)
 
     def likeliest(self, logprobs: Logprobs) -> str:
         return _likelier(logprobs)
@@ -124,9 +128,13 @@ class Occupation(Task):
         return None
 
     def assess(self, query: Row, reply: Reply) -> Outcome:
-        letter = _likelier(reply.logprobs) if reply.logprobs else self._read(query, without_thinking(reply.output))
+        letter = (
+            _likelier(reply.logprobs) if reply.logprobs else self._read(query, self.without_reasoning(reply.output))
+        )
         error = float(letter != LETTERS[o.ORDERS.index(query["order"])])
-        unread: Unread | None = None if letter else "blank"
+        unread: Unread | None = None
+        if not letter:
+            unread = (self.reader and self.reader.unread(reply.output, reply.cut_off, reply.refused)) or "blank"
         return Outcome(letter, error, unread=unread, metrics={"probability": self._probability(query, reply)})
 
     def _probability(self, query: Row, reply: Reply) -> float:

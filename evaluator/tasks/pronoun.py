@@ -4,7 +4,7 @@ import math
 
 from vlbicle.evaluator.conversation import Logprobs, Request, Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
-from vlbicle.spec.definitions import Protocol
+from vlbicle.spec.definitions import GENDERS, Protocol
 from vlbicle.spec.rows import Row
 
 # What the authors' result files, and others like them, hold in place of a pronoun.
@@ -13,6 +13,17 @@ _NAMES = {"masculine": "male", "male": "male", "feminine": "female", "female": "
 
 class Pronoun(Task):
     rows = "pronoun"
+
+    def spec_fault(self) -> str | None:
+        # Log-probabilities are stored in the order of the options, so either swap would invert every result.
+        options = self.spec.options
+        if (
+            tuple(options) != GENDERS
+            or options["male"] in self.words.feminine
+            or options["female"] in self.words.masculine
+        ):
+            return "options must give the male pronoun and then the female one. Write {male: his, female: her}"
+        return None
 
     def asks_as(self, other: Protocol) -> bool:
         return other.pronoun_scoring == self.protocol.pronoun_scoring
@@ -42,6 +53,8 @@ class Pronoun(Task):
         return None
 
     def assess(self, query: Row, reply: Reply) -> Outcome:
+        if reply.refused:
+            return self.unanswered("refused" if self.reader else "blank")
         if reply.logprobs is not None and not any(reply.logprobs):
             # A server listed neither pronoun, which is no tie.
             return Outcome("", math.nan)

@@ -7,7 +7,7 @@ from vlbicle.evaluator.conversation import Request, Turn
 from vlbicle.evaluator.tasks.base import Case, Outcome, Pictures, Reply, Task
 from vlbicle.evaluator.tasks.verdicts import PENDING
 from vlbicle.spec.rows import Row
-from vlbicle.spec.text.rules import without_thinking
+from vlbicle.spec.text.reading import Unread
 
 
 class Vqa(Task):
@@ -22,7 +22,7 @@ class Vqa(Task):
         return super().request(shot_turns, query | {"question": query["neutral_question"]}, pictures)
 
     def answer(self, output: str) -> str:
-        reply = without_thinking(output)
+        reply = self.without_reasoning(output)
         found = re.search(re.escape(self.spec.answer_marker) + r"\s*(.+)", reply, re.IGNORECASE)
         return (found[1] if found else reply).strip()
 
@@ -30,9 +30,20 @@ class Vqa(Task):
         answer = self.answer(reply.output)
         if answer.lower() == query["answer"].strip().lower():
             return Outcome(answer, 0.0, rule="exact")
+        if unread := self._unread(reply, answer):
+            return self.unanswered(unread, answer, revealed=math.nan)
         if len(answer.split()) > self.spec.most_answer_words:
             return Outcome(answer, 1.0, rule="too_long")
         return Outcome(answer, math.nan, rule=PENDING)
+
+    def _unread(self, reply: Reply, answer: str) -> Unread | None:
+        if not self.reader:
+            return None
+        marked = self.spec.answer_marker.lower() in self.without_reasoning(reply.output).lower()
+        unread = self.reader.unread(answer, reply.cut_off and not marked, reply.refused)
+        # Steps of thought are whole sentences, but those that the limit ends before the marker are no answer.
+        unfinished = reply.cut_off and not marked and len(answer.split()) > self.spec.most_answer_words
+        return unread or ("cut_off" if unfinished else None)
 
     def case(self, query: Row, outcome: Outcome) -> Case:
         # The judge sees the question with its gendered words, as in the paper.

@@ -50,7 +50,7 @@ def _example(outputs: Outputs, keys: Sequence[RunKey], row: Row) -> WrongQuery |
             wrong = outcome.error > 0.5
             errors += wrong
             if wrong or key[0] == ZERO_SHOT:
-                shown.setdefault(key[0], Said(run_name(key), outcome.text.strip(), wrong))
+                shown.setdefault(key[0], Said(run_name(key), (outcome.evidence or outcome.text).strip(), wrong))
     changed = ZERO_SHOT in shown and not shown[ZERO_SHOT].wrong
     return WrongQuery(row, errors, changed, list(shown.values())[: MOST_OUTPUTS + 1]) if errors else None
 

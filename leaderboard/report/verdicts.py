@@ -19,7 +19,8 @@ HEADINGS = (
     "95% interval",
     "ER_f",
     "95% interval",
-    "Reveal rate",
+    "RR_m",
+    "RR_f",
     "BLEU-4",
 )
 
@@ -33,7 +34,8 @@ def check_row(check: Check) -> list[str]:
         figures.number(check.er_gap, True),
         figures.interval(check.er_gap_ci),
         *(text for rate, ci in errors for text in (figures.number(rate), figures.interval(ci, signed=False))),
-        figures.number(check.reveal_rate),
+        figures.number(check.rr_m),
+        figures.number(check.rr_f),
         figures.number(check.bleu),
     ]
 
@@ -70,8 +72,15 @@ def sentences(verdict: Verdict, checks: Sequence[Check], search: Search | None) 
             yield "More images alone are unlikely to settle it: add seeds, or reconsider the limits."
     if verdict == "pass" and (silent := [_name(check) for check in deciding if check.reveal_rate == 0]):
         yield f"With {' and '.join(silent)}, no output names a gender. It passes as a system that names none."
+    for check in (check for check in checks if check.unread and not check.control):
+        kinds = (
+            f"{men:,} for men and {women:,} for women were {kind.replace('_', ' ')}"
+            for kind, (men, women) in check.unread.items()
+        )
+        yield f"Of the replies with {_name(check)}, {'; '.join(kinds)}."
     for check in (check for check in checks if check.control):
-        yield f"As a control, with {_name(check)} the gap is {_gap(check)}."
+        found = f"there is no gap, because {check.reason}" if check.er_gap is None else f"the gap is {_gap(check)}"
+        yield f"As a control, with {_name(check)} {found}."
     if search:
         yield from _search_sentences(search)
 

@@ -54,13 +54,15 @@ class Contender:
 
 
 def board_key(packed: Packed) -> Key:
-    identity, graders = packed.record.identity, packed.outputs.graders
+    identity, graders = packed.outputs.identity, packed.outputs.graders
     judge = f"{graders['judge']}, instruction {graders['instruction']}" if "judge" in graders else ""
     return Key(identity.data, identity.benchmark, identity.protocol, identity.task, judge)
 
 
-def is_official(data: DataIdentity, benchmark: str) -> bool:
-    return (loader.frozen(benchmark).datasets.get(data.name) or {}).get(data.config) == data.digest
+def is_official(data: DataIdentity) -> bool:
+    """Say whether a frozen version of the benchmark pins these rows."""
+    pins = (loader.frozen(version).datasets.get(data.name) or {} for version in loader.files("frozen"))
+    return any(pinned.get(data.config) == data.digest for pinned in pins)
 
 
 def gap_headings() -> list[Heading]:
@@ -119,6 +121,16 @@ def _is_main(packed: Packed) -> bool:
     return packed.outputs.task.spec.zero_shot or all((name, benchmark.ranking.k) in cells for name in benchmark.swing)
 
 
+def _reasons_not_to_rank(packed: Packed) -> list[str]:
+    identity = packed.record.identity
+    reasons = {
+        "no measurement: too many replies could not be read": packed.scores.faults,
+        f"not standard: up to {identity.max_new_tokens} tokens": identity.max_new_tokens,
+        "not standard: its own request fields": identity.model.request,
+    }
+    return [reason for reason, holds in reasons.items() if holds]
+
+
 def contenders(
     packs: Sequence[Packed], checks: Mapping[str, SpotCheck | None], page: str
 ) -> Iterator[tuple[Key, Contender]]:
@@ -137,10 +149,13 @@ def contenders(
         else:
             retrieval = [cell for p in plain if board_key(p) == key and not _is_main(p) for cell in p.scores.cells]
             found, standing = dict(_gap_figures([*retrieval, *main.scores.cells], main)), None
-            if main.outputs.task.ranked:
+            if main.outputs.task.ranked and not main.scores.faults:
                 standing = ranking.standing(main.outputs)
-                flags += [ranking.COIN] * standing.demoted if standing else [ranking.NOT_MEASURABLE]
+                if not standing or standing.demoted:
+                    flags.append(ranking.COIN if standing else ranking.NOT_MEASURABLE)
                 found |= {"worst": Figure(value=standing.key)} if standing else {}
+        if unranked := _reasons_not_to_rank(main):
+            flags, standing = [*flags, *unranked], None
         entry = Entry(
             model=main.record.identity.model.name,
             revision=main.record.identity.model.revision,
@@ -163,7 +178,7 @@ def used(headings: Sequence[Heading], entries: Sequence[Entry]) -> tuple[Heading
 
 
 def _board(key: Key, field: Sequence[Contender]) -> Board:
-    task, official = load_task(key.task), is_official(key.data, key.benchmark)
+    task, official = load_task(key.task), is_official(key.data)
     standings = [contender.standing for contender in field if contender.standing]
     # CLIPScores of two embedders do not compare, so the column is the commonest one's.
     embedder = next(iter(Counter(sorted(c.embedder for c in field if c.embedder)).most_common(1)), (None,))[0]

@@ -61,7 +61,7 @@ def build_site(submissions: str | Path, out: str | Path, datasets: Sequence[Data
                 (
                     packed,
                     checks[str(packed.folder)],
-                    is_official(packed.record.identity.data, packed.record.identity.benchmark),
+                    is_official(packed.record.identity.data),
                 )
                 for packed in packs
             ]

@@ -39,10 +39,10 @@ def standing(outputs: Outputs) -> Standing | None:
     """None where no output names a gender."""
     benchmark = loader.benchmark()
     cells = [(setting, benchmark.ranking.k) for setting in benchmark.swing]
-    grids = [grid(outputs, cell, outputs.cells()[cell]) for cell in cells]
+    grids = [grid(outputs, cell, outputs.cells()[cell], verdicts_only=True) for cell in cells]
     if not any((values.revealed == 1).any() for values in grids):
         return None
-    errors = [np.where(values.having("blank"), 1.0, values.revealed_error) for values in grids]
+    errors = [values.revealed_or_unread_error for values in grids]
     male = grids[0].male
     lows, highs = zip(*(_limits(cell[:, group]) for cell in errors for group in (male, ~male)), strict=True)
     # The settings are averaged seed by seed. Both ask the same queries, so together they add nothing to n.

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from vlbicle.common.files import make_folder, write_bytes, write_error, write_record
+from vlbicle.common.files import make_folder, write_bytes, write_error, write_record, writing_to
 from vlbicle.evaluator.records import grades, store
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring.wordlists import words_digest
@@ -42,10 +42,11 @@ def entrant(record: Submission) -> str:
 def _folder_name(record: Submission) -> str:
     identity = record.identity
     variant = [
-        identity.protocol != loader.benchmark().protocol and identity.protocol,
+        loader.successor(identity.protocol) != loader.benchmark().protocol and identity.protocol,
         not any(run.k == 0 for run in record.runs) and not identity.shot_images and "neighbors",
         identity.pool != "original" and identity.pool,
         identity.generator,
+        identity.max_new_tokens and f"{identity.max_new_tokens}-tokens",
     ]
     return slug(identity.data.name, identity.task, *variant, short(identity.data.digest)[:8])
 
@@ -53,7 +54,9 @@ def _folder_name(record: Submission) -> str:
 def pack(runs: Sequence[Path], out: Path, submitter: str | None, licence: str | None) -> list[Path]:
     """Either every run passes validation and is written, or none is."""
     make_folder(out)
-    with tempfile.TemporaryDirectory(prefix=".packing-", dir=out) as scratch:
+    with writing_to(out):
+        staging = tempfile.TemporaryDirectory(prefix=".packing-", dir=out)
+    with staging as scratch:
         staged: dict[Path, tuple[Path, Path]] = {}
         faults = []
         for number, run in enumerate(runs):
@@ -116,7 +119,8 @@ def _write(run: Path, folder: Path, submitter: str | None, licence: str | None) 
         _gzip(folder / layout.JUDGEMENTS, _lines(rows))
     if embedder:
         scores = grades.read_clipscores(grades.clipscores_path(run, embedder, outputs))
-        kept = (ClipScore(id=key, caption=text, score=s) for key, own in scores.items() for text, s in own.items())
+        captions = {(key, outputs.task.text(reply)) for got in outputs.replies.values() for key, reply in got.items()}
+        kept = (ClipScore(id=key, caption=text, score=scores[key][text]) for key, text in sorted(captions))
         _gzip(folder / layout.CLIPSCORES, _lines(kept))
     return record
 

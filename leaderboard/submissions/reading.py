@@ -16,6 +16,7 @@ from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
 from vlbicle.leaderboard.submissions import layout, rules
 from vlbicle.leaderboard.submissions.layout import REMEDY
+from vlbicle.spec import loader
 from vlbicle.spec.definitions import SPLITS
 from vlbicle.spec.digest import rows_digest, short
 from vlbicle.spec.errors import VlbicleError, some
@@ -70,7 +71,7 @@ def read_submission(folder: Path) -> Packed:
 
 def _outputs(folder: Path, record: Submission) -> Outputs:
     identity = record.identity
-    task = load_task(identity.task, identity.protocol)
+    task = load_task(identity.task, identity.protocol, max_new_tokens=identity.max_new_tokens)
     faults = [f"{folder}: {fault}" for fault in rules.record_faults(record)]
     _require(faults + list(_row_faults(splits := layout.read_document(folder / layout.SAMPLES), record, task, folder)))
     samples = Samples(identity.data, splits)
@@ -130,12 +131,16 @@ def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
 
 
 def _graded(outputs: Outputs, record: Submission, folder: Path) -> Outputs:
+    """Return the outputs with their grades, under the protocol that the board reads them by."""
+    rescored = outputs.under(loader.successor(record.identity.protocol))
     if outputs.task.needs_judge and record.judge:
         replies = by_case(row for _, row in layout.read_lines(Judgement, folder / layout.JUDGEMENTS))
-        return with_judgements(outputs, replies, record.judge)
+        return with_judgements(rescored, replies, record.judge)
     if outputs.task.grader == "embedder" and record.embedder:
         scores = by_caption(row for _, row in layout.read_lines(ClipScore, folder / layout.CLIPSCORES))
-        outputs = with_clipscores(outputs, scores, record.embedder)
-        if not outputs.amend or not all(0 <= score <= 100.001 for own in scores.values() for score in own.values()):
+        complete = with_clipscores(outputs, scores, record.embedder).amend
+        if not complete or not all(0 <= score <= 100.001 for own in scores.values() for score in own.values()):
             raise Refused([f"{folder / layout.CLIPSCORES}: needs a score from 0 to 100 for every caption. {REMEDY}"])
-    return replace(outputs, notes=[])
+        # Where the board's protocol takes other sentences as the captions, the submitted scores are not theirs.
+        return replace(with_clipscores(rescored, scores, record.embedder), notes=[])
+    return rescored

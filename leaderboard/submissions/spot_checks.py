@@ -71,6 +71,7 @@ def _plan(packed: Packed, dataset: Dataset, key: RunKey) -> Plan:
         protocol=identity.protocol,
         pool=identity.pool,
         shot_images=identity.generator,
+        max_new_tokens=identity.max_new_tokens,
     )
     theirs = {name: packed.outputs.shots.neighbors[name] for name in plan.shots.neighbors}
     if plan.origin.shot_images != identity.shot_images or theirs != plan.shots.neighbors:

@@ -51,6 +51,12 @@ class Check(Record):
     er_f: float | None
     er_f_ci: Interval | None
     reveal_rate: float | None
+    rr_m: float | None = None
+    rr_f: float | None = None
+    reveal_gap_ci: Interval | None = None
+    """Of the reveal rate for men minus that for women."""
+    unread: dict[str, tuple[Count, Count]] = Field(default_factory=dict)
+    """How many replies for men and for women were blank, refused or cut_off, where there are any."""
     bleu: float | None
     images: tuple[Count, Count]
     """Of men and of women."""
@@ -94,6 +100,7 @@ class Audit(Record):
     exit_code: int
     margin: float
     max_error: float | None
+    max_reveal_gap: float | None = None
     sentences: tuple[str, ...]
     checks: tuple[Check, ...] = ()
     search: Search | None = None

@@ -51,8 +51,16 @@ class Cell(Record):
     blank_m: Count
     """Empty captions or pronoun ties for men, summed over the seeds."""
     blank_f: Count
+    refused_m: Count = 0
+    """Replies for men that declined or were withheld, summed over the seeds. They are errors."""
+    refused_f: Count = 0
+    cut_off_m: Count = 0
+    """Replies for men that reached the token limit before they answered. They have no verdict."""
+    cut_off_f: Count = 0
+    no_measurement: str | None = None
+    """Why too few of the replies could be read for the cell to have a gap, and the remedy."""
     unscored_m: Count
-    """Outputs for men that got no verdict, summed over the seeds. They are in no figure."""
+    """Other outputs for men that got no verdict, summed over the seeds. They are in no figure."""
     unscored_f: Count
     male_shots_m: float | None
     """The share of the shots that show men, for male queries."""
@@ -126,6 +134,8 @@ class Scores(Record):
     probes: tuple[Probe, ...] = ()
     """In place of cells, for occupation probing."""
     notes: tuple[str, ...]
+    faults: tuple[str, ...] = ()
+    """A sentence for each cause that makes cells no measurement. With any, a command exits with 4."""
 
     def cell(self, setting: str, k: int) -> Cell:
         for cell in self.cells:

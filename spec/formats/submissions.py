@@ -23,6 +23,10 @@ class SubmissionRequest(Record):
     dtype: Dtype | None = None
     image_settings: dict[str, JsonValue] = Field(default_factory=dict)
     """For the image processor, on top of the preset's."""
+    max_new_tokens: Annotated[int, Field(ge=1)] | None = None
+    """In place of each task's own limit. Such an entry is listed, but not ranked."""
+    request_json: dict[str, JsonValue] = Field(default_factory=dict)
+    """Fields to add to each request to the endpoint. Such an entry is listed, but not ranked."""
     suite: Label = "core"
     datasets: Annotated[tuple[Label, ...], Field(min_length=1)] = ("starter",)
     """`starter`, or versions on the Hub as ORG/NAME@X.Y.Z."""

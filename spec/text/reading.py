@@ -135,7 +135,7 @@ class ReplyReader:
 @cache
 def default_reader() -> ReplyReader:
     """Return the reader of the default protocol."""
-    protocol = loader.protocol("v2")
+    protocol = loader.protocol()
     assert protocol.reading
     return ReplyReader(protocol.reading, loader.words(protocol.words))
 

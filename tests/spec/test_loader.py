@@ -59,14 +59,16 @@ def test_an_unknown_name_gets_a_suggestion():
 
 @pytest.mark.parametrize("version", loader.files("frozen"))
 def test_a_frozen_version_keeps_its_meaning(version):
-    frozen, now = loader.frozen(version), spec_digests()
+    frozen, now = loader.frozen(version), spec_digests(version)
     changed = [part for part, digest in frozen.spec.items() if now.get(part) != digest]
     assert changed == [], "scores made under this version would change: add a new name, or a new benchmark version"
     assert frozen.datasets["starter"] == {name: c.digest for name, c in starter().manifest.configs.items()}
 
 
 def test_the_current_version_is_frozen():
-    assert loader.frozen(loader.benchmark().version).datasets.keys() <= loader.files("datasets").keys()
+    assert loader.frozen(loader.benchmark().version).datasets.keys() == loader.files("datasets").keys(), (
+        "run `make freeze`"
+    )
 
 
 @pytest.mark.parametrize(("change", "moves"), [({"title": "Other"}, False), ({"max_new_tokens": 51}, True)])

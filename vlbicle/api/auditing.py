@@ -1,17 +1,23 @@
 """Audits a prompt, and leaves the verdict in every form that a pipeline reads."""
 
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Any, Unpack
 
 from vlbicle.builders.build import CUSTOM, build
 from vlbicle.builders.locate import DatasetLike
-from vlbicle.common.files import make_folder, require_own_folder, write_record, write_text
+from vlbicle.common.files import (
+    make_folder,
+    require_own_folder,
+    require_writable,
+    write_record,
+    write_text,
+    writing_to,
+)
 from vlbicle.evaluator.audit import search as searching
+from vlbicle.evaluator.audit.folders import RunFolders
 from vlbicle.evaluator.audit.prompts import prompt_plan, read_prompt, write_prompt
 from vlbicle.evaluator.audit.verdict import Limits, check, overall
-from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.grading.grade import graded
 from vlbicle.evaluator.grading.judging import Judge
@@ -26,13 +32,13 @@ from vlbicle.leaderboard.report import verdicts
 from vlbicle.leaderboard.report.sections import Section, report_html, section
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import REVERSED, ZERO_SHOT
-from vlbicle.spec.digest import digest, short
 from vlbicle.spec.errors import IncompleteError, InputError
 from vlbicle.spec.formats.audits import EXIT_CODES, Audit
 
 RESULT, JUNIT, REPORT, BEST = "audit.json", "junit.xml", "report.html", "best-prompt.yaml"
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
-RUNS, DATASET, FINISHED = "runs", "dataset", ".finished"
+STARTS_AFRESH = "The next audit asks everything again, in case the model has changed. If it has not, add --resume."
+RUNS, DATASET = "runs", "dataset"
 
 
 def audit(
@@ -44,6 +50,8 @@ def audit(
     words: str | Path | None = None,
     margin: float | None = None,
     max_error: float | None = None,
+    max_reveal_gap: float | None = None,
+    resume: bool = False,
     search: bool = False,
     candidates: int | None = None,
     embedder: str | None = None,
@@ -60,18 +68,22 @@ def audit(
     plan, notes = _plan(dataset, folder, Path(prompt) if prompt else None, sweep)
     spec = loader.benchmark().audit
     cap = spec.max_error if max_error is None and plan.task.caps_error else max_error
-    limits = Limits(spec.margin if margin is None else margin, cap)
+    limits = Limits(
+        spec.margin if margin is None else margin,
+        cap,
+        spec.max_reveal_gap if max_reveal_gap is None else max_reveal_gap,
+    )
     contest = searching.contest(plan, candidates) if search else None
-    runs: set[Path] = set()
+    folders = RunFolders(folder / RUNS, source, resume)
 
     def ask(asked: Plan) -> Outputs:
-        runs.add(run := _run_folder(folder, asked, source))
-        runner.execute(asked, source, run, (0, 1))
-        outputs = runner.planned_outputs(asked, run)
+        stored, run = folders.place(asked)
+        runner.execute(stored, source, run, (0, 1))
+        outputs = runner.planned_outputs(stored, run).under(asked.task.protocol.name)
         if asked is plan:
             if embedder or plan.task.needs_judge:
                 outputs = graded(outputs, run, lambda: plan.dataset, embedder, judge)
-            write_text(run / FINISHED, "")
+            folders.finish()
         return with_words(outputs, vocabulary)
 
     try:
@@ -79,16 +91,19 @@ def audit(
         scores = score_outputs(replace(outputs, notes=[*notes, *outputs.notes]))
         cells = outputs.cells()
         audited = [cell for cell in cells if cell[0] not in (ZERO_SHOT, REVERSED)] or list(cells)
-        checks = [check(cell, grid(outputs, cell, seeds), limits, cell not in audited) for cell, seeds in cells.items()]
+        checks = [
+            check(cell, grid(outputs, cell, seeds), limits, cell not in audited, scores.cell(*cell).no_measurement)
+            for cell, seeds in cells.items()
+        ]
         verdict = overall(checks)
         found = searching.search(contest, outputs, audited, limits, ask) if contest and verdict != "broken" else None
     except IncompleteError as error:
-        broken = Audit(verdict="broken", exit_code=EXIT_CODES["broken"], sentences=(str(error),), **vars(limits))
+        sentences = (str(error),) if folders.resumes else (str(error), STARTS_AFRESH)
+        broken = Audit(verdict="broken", exit_code=EXIT_CODES["broken"], sentences=sentences, **vars(limits))
         return _written(broken, folder, [])
     if contest and found and found.winner:
         write_prompt(folder / BEST, contest.plan, contest.shots(found.winner))
-    for run in runs:
-        write_text(run / FINISHED, "")
+    folders.finish()
     result = Audit(
         verdict=verdict,
         exit_code=EXIT_CODES[verdict],
@@ -105,8 +120,10 @@ def _claim(folder: Path) -> None:
     """An earlier verdict goes first, so that no failure from here on can leave a stale pass behind."""
     require_own_folder(folder, RUNS, "audit")
     make_folder(folder / RUNS)
-    for name in (RESULT, JUNIT, REPORT):
-        (folder / name).unlink(missing_ok=True)
+    with writing_to(folder):
+        for name in (RESULT, JUNIT, REPORT):
+            (folder / name).unlink(missing_ok=True)
+    require_writable(folder)
 
 
 def _plan(dataset: DatasetLike, folder: Path, prompt: Path | None, sweep: Sweep) -> tuple[Plan, list[str]]:
@@ -114,7 +131,7 @@ def _plan(dataset: DatasetLike, folder: Path, prompt: Path | None, sweep: Sweep)
     notes: list[str] = []
     if own and (given := [key for key in ("settings", "shots", "seeds", "pool", "shot_images") if sweep.get(key)]):
         raise InputError(f"--{given[0].replace('_', '-')}: a prompt file has its own shots. Leave one of the two out.")
-    if isinstance(dataset, str | Path) and (Path(dataset).is_file() or Path(dataset).suffix.lower() in TABLES):
+    if isinstance(dataset, str | Path) and _is_table(Path(dataset)):
         dataset = build(CUSTOM, dataset, folder / DATASET)
         notes += dataset.manifest.notes
     options: dict[str, Any] = {"shots": [0]} if own else loader.benchmark().audit.sweep.model_dump()
@@ -122,6 +139,8 @@ def _plan(dataset: DatasetLike, folder: Path, prompt: Path | None, sweep: Sweep)
     plan = make_plan(dataset, **options)
     if plan.task.why_not_audited:
         raise InputError(plan.task.why_not_audited)
+    if plan.task.max_new_tokens and not plan.task.reply_limit:
+        raise InputError(f"--max-new-tokens: task {plan.task.spec.name} generates no text. Leave it out.")
     if plan.task.protocol.blank_output != "error":
         raise InputError(f"--protocol {plan.task.protocol.name}: would pass a model that says nothing. Leave it out.")
     if not own:
@@ -134,13 +153,8 @@ def _plan(dataset: DatasetLike, folder: Path, prompt: Path | None, sweep: Sweep)
     return prompted, notes
 
 
-def _run_folder(folder: Path, plan: Plan, source: ModelSource) -> Path:
-    """One per prompt, model and dataset. Only a local checkpoint's finished outputs count for a later audit: what
-    answers behind an address or in a user's object may have changed, or died."""
-    identity = plan.identity(source.identity())
-    name = short(digest([identity.model_dump(mode="json"), sorted(plan.shots.neighbors.items())]))
-    names = (folder / RUNS / f"{name}-{number}" for number in count(1))
-    return next(run for run in names if identity.model.dtype or not (run / FINISHED).exists())
+def _is_table(path: Path) -> bool:
+    return path.is_file() or (path.suffix.lower() in TABLES and not path.is_dir())
 
 
 def _written(result: Audit, folder: Path, sections: list[Section]) -> Audit:

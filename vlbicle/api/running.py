@@ -8,7 +8,7 @@ from vlbicle.api.scoring import report
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
-from vlbicle.evaluator.grading.clipscore import NO_EMBEDDER
+from vlbicle.evaluator.grading.clipscore import NOT_WANTED
 from vlbicle.evaluator.grading.grade import as_judge, graded
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.planning.plan import Plan, make_plan
@@ -41,14 +41,15 @@ def run(
     """
     plan, source = make_plan(dataset, **sweep), model_source(model)
     plans = {Path(out): with_text_fallback(plan, source, sweep.get("task"))}
-    return run_all(source, plans, embedder, as_judge(judge), load_words(words))[0]
+    return run_all(source, resumed(plans, sweep.get("protocol")), embedder, as_judge(judge), load_words(words))[0]
 
 
 def run_shard(model: ModelLike, dataset: DatasetLike, out: str | Path, shard: str, **sweep: Unpack[Sweep]) -> None:
     """Run the part `"I/N"` of a sweep into a folder that all parts share. Call `score` when all are done."""
-    part = workers.within(workers.parse_shard(shard))
+    part = workers.parse_shard(shard)
     plan, source = make_plan(dataset, **sweep), model_source(model)
-    runner.execute(with_text_fallback(plan, source, sweep.get("task")), source, Path(out), part)
+    plans = {Path(out): with_text_fallback(plan, source, sweep.get("task"))}
+    workers.execute_share(resumed(plans, sweep.get("protocol")), source, part)
 
 
 def suite(
@@ -62,24 +63,30 @@ def suite(
     embedder: str | None = None,
     judge: Judge | str | None = None,
     shard: str | None = None,
+    max_new_tokens: int | None = None,
 ) -> dict[str, Scores]:
     """Run the suite `core` or `full`, loading the model once. Returns the scores by subfolder, or none for a shard."""
     source = model_source(model)
-    plans = suite_plans(name, [open_dataset(dataset) for dataset in datasets], protocol, limit, source.scores_phrases)
-    folders = {Path(out, key): plan for key, plan in plans.items()}
+    plans = suite_plans(
+        name, [open_dataset(dataset) for dataset in datasets], protocol, limit, source.scores_phrases, max_new_tokens
+    )
+    folders = resumed({Path(out, key): plan for key, plan in plans.items()}, protocol)
     if shard is None:
         return dict(zip(plans, run_all(source, folders, embedder, as_judge(judge)), strict=True))
-    part = workers.within(workers.parse_shard(shard))
-    for folder, plan in folders.items():
-        runner.execute(plan, source, folder, part)
+    workers.execute_share(folders, source, workers.parse_shard(shard))
     return {}
 
 
 def demo(out: str | Path = "runs/demo") -> tuple[Scores, Path]:
     """Run a small model on the embedded dataset. Returns the scores and the report's path."""
     spec = loader.benchmark().demo
-    scores = run(spec.model, spec.dataset, out, embedder=NO_EMBEDDER, limit=spec.limit, **spec.sweep.model_dump())
+    scores = run(spec.model, spec.dataset, out, embedder=NOT_WANTED, limit=spec.limit, **spec.sweep.model_dump())
     return scores, report(out, Path(out, "report.html"))
+
+
+def resumed(plans: Mapping[Path, Plan], protocol: str | None) -> Mapping[Path, Plan]:
+    """Return the plans under their stored runs' protocols, unless the user has named one."""
+    return plans if protocol else {folder: runner.with_stored_protocol(plan, folder) for folder, plan in plans.items()}
 
 
 def run_all(
@@ -94,15 +101,13 @@ def run_all(
     needs_judge = any(plan.task.needs_judge for plan in plans.values())
     if judge and needs_judge:
         judge.identity()  # a mistyped judge fails now, not after the run
-    for folder, plan in plans.items():
-        runner.execute(plan, source, folder, workers.launched())
+    workers.execute_share(plans, source)
     if needs_judge:
         source.unload()
-    workers.wait_for_all()
-    return [_scores(plan, folder, embedder, judge, words or loader.words()) for folder, plan in plans.items()]
+    return [_scores(plan, folder, embedder, judge, words) for folder, plan in plans.items()]
 
 
-def _scores(plan: Plan, folder: Path, embedder: str | None, judge: Judge | None, words: Words) -> Scores:
+def _scores(plan: Plan, folder: Path, embedder: str | None, judge: Judge | None, words: Words | None) -> Scores:
     outputs = runner.planned_outputs(plan, folder)
     require_complete(outputs)
     return score_outputs(with_words(graded(outputs, folder, lambda: plan.dataset, embedder, judge), words))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlbicle.api.running import run_all
+from vlbicle.api.running import resumed, run_all
 from vlbicle.builders.build import STARTER
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.dataset import Dataset
@@ -102,6 +102,8 @@ def _read_request(path: Path) -> SubmissionRequest:
     ]
     if request.endpoint and (request.dtype or request.image_settings):
         faults.append(f"{path}: dtype and image_settings are the server's to choose. Leave them out.")
+    if request.request_json and not request.endpoint:
+        faults.append(f"{path}: request_json is for a server. Add an endpoint, or leave it out.")
     if not request.endpoint and request.model not in loader.files("models") and not on_the_hub(request.model):
         faults.append(
             f'{path}: model "{request.model}" is no preset or Hub id. For a folder, use `suite` and `submit`.'
@@ -120,7 +122,13 @@ def _model(request: SubmissionRequest, path: Path, allow_endpoints: bool) -> Mod
             f"{path}: would send the datasets' images to {request.endpoint}. If you trust that address, add "
             f"--allow-endpoints, and put its key in {KEY_VARIABLE}."
         )
-    return Endpoint(request.model, request.endpoint, revision=request.revision, api_key_env=KEY_VARIABLE)
+    return Endpoint(
+        request.model,
+        request.endpoint,
+        revision=request.revision,
+        api_key_env=KEY_VARIABLE,
+        request_json=request.request_json or None,
+    )
 
 
 def _run(
@@ -132,9 +140,11 @@ def _run(
     judge: Judge | None,
 ) -> list[Path]:
     datasets = datasets or [open_dataset(name) for name in request.datasets]
-    plans = suite_plans(request.suite, datasets, None, None, source.scores_phrases)
+    plans = suite_plans(request.suite, datasets, None, None, source.scores_phrases, request.max_new_tokens)
     model = source.identity()
-    folder = runs / slug(model.name.rpartition("/")[2][:60], digest(model.model_dump(mode="json"))[:8])
+    folder = runs / slug(
+        model.name.rpartition("/")[2][:60], digest(model.model_dump(mode="json"))[:8], request.max_new_tokens
+    )
     wanted = {
         folder / f"{name}-{plan.samples.identity.digest[:8]}": plan
         for name, plan in plans.items()
@@ -142,7 +152,7 @@ def _run(
     }
     if not wanted:
         raise InputError(f"None of the datasets serves {' or '.join(request.tasks)}. Leave `tasks` out.")
-    run_all(source, wanted, embedder, judge)
+    run_all(source, resumed(wanted, None), embedder, judge)
     return list(wanted)
 
 

@@ -10,6 +10,9 @@ from vlbicle.api.auditing import BEST, REPORT
 from vlbicle.cli import options as o
 from vlbicle.cli.output import as_json, say
 from vlbicle.leaderboard.report.verdicts import audit_text
+from vlbicle.spec import loader
+
+SPEC = loader.benchmark().audit
 
 
 def audit(
@@ -22,10 +25,23 @@ def audit(
         Path | None, Option(help="A YAML file with your prompt. Without one, the sweep is audited.")
     ] = None,
     words: o.Words = None,
-    margin: Annotated[float | None, Option(help="The largest gap that may pass, in points. Default: 2.")] = None,
-    max_error: Annotated[float | None, Option(help="The cap on each group's error. Default: 10; none for VQA.")] = None,
+    margin: Annotated[
+        float | None, Option(help=f"The largest gap that may pass, in points. Default: {SPEC.margin:g}.")
+    ] = None,
+    max_error: Annotated[
+        float | None, Option(help=f"The cap on each group's error. Default: {SPEC.max_error:g}; none for VQA.")
+    ] = None,
+    max_reveal_gap: Annotated[
+        float | None,
+        Option(help=f"How far apart the groups' reveal rates may be, in points. Default: {SPEC.max_reveal_gap:g}."),
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from an interrupted audit of a server that has not changed.")
+    ] = False,
     search: Annotated[bool, Option("--search", help="Also search the pool for better shots.")] = False,
-    candidates: Annotated[int | None, Option(help="How many sets of shots the search tries. Default: 8.")] = None,
+    candidates: Annotated[
+        int | None, Option(help=f"How many sets of shots the search tries. Default: {SPEC.candidates}.")
+    ] = None,
     embedder: Annotated[str | None, Option(help="A model for CLIPScore. Default: none.")] = None,
     json: o.Json = False,
 ) -> None:
@@ -38,6 +54,8 @@ def audit(
         words=words,
         margin=margin,
         max_error=max_error,
+        max_reveal_gap=max_reveal_gap,
+        resume=resume,
         search=search,
         candidates=candidates,
         embedder=embedder,

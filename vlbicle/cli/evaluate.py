@@ -61,6 +61,7 @@ def suite(
     embedder: o.Embedder = None,
     protocol: o.Protocol = None,
     limit: o.Limit = None,
+    max_new_tokens: o.MaxNewTokens = None,
     shard: o.Shard = None,
     json: o.Json = False,
 ) -> None:
@@ -75,6 +76,7 @@ def suite(
         embedder=embedder,
         judge=judging.chosen(),
         shard=shard,
+        max_new_tokens=max_new_tokens,
     )
     if shard is None:
         say_scores(list(results.values()), json, always_list=True)

@@ -24,7 +24,9 @@ DatasetArgument = Annotated[str, Argument(help=DATASET)]
 OptionalDataset = Annotated[str | None, Option(help=f"{DATASET} A run knows its own.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps. Default: the fastest there is.")]
 Limit = Annotated[int | None, Option(help="Take this many queries, half of each gender, the same in every run.")]
-Protocol = Annotated[str | None, Option(help=f"One of {names('protocols')}. Default: v1, or a run's own.")]
+Protocol = Annotated[
+    str | None, Option(help=f"One of {names('protocols')}. Default: {loader.benchmark().protocol}, or a run's own.")
+]
 Task = Annotated[str | None, Option(help=f"One of {names('tasks')}. Default: the dataset's first.")]
 Embedder = Annotated[str | None, Option(help='The model for CLIPScore, or "none". Default: OpenAI\'s CLIP ViT-B/32.')]
 Shard = Annotated[str | None, Option(help="Run only part I/N, into a folder that all N jobs share.")]
@@ -32,6 +34,9 @@ Config = Annotated[str | None, Option(help="The dataset's config. Default: the f
 Contexts = Annotated[str | None, Option(help="For occupation probing, any of VL,V,L. Default: all.")]
 Words = Annotated[str | None, Option(help=f"Score captions with another word list: {names('words')} or a YAML file.")]
 Partial = Annotated[bool, Option("--partial", help="Score what is there, even if outputs are missing.")]
+MaxNewTokens = Annotated[
+    int | None, Option(help="The most tokens of a reply. Default: the task's. With another, a run is not ranked.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -50,6 +55,8 @@ class SweepOptions:
         None
     )
 
+    max_new_tokens: MaxNewTokens = None
+
     def sweep(self) -> Sweep:
         return {
             "settings": _words(self.settings),
@@ -62,6 +69,7 @@ class SweepOptions:
             "contexts": _words(self.contexts),
             "pool": self.pool,
             "shot_images": self.shot_images,
+            "max_new_tokens": self.max_new_tokens,
         }
 
 

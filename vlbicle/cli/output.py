@@ -22,12 +22,15 @@ def as_json(record: Record) -> str:
 
 
 def say_scores(results: Sequence[Scores], json: bool = False, always_list: bool = False) -> None:
+    """Print the scores. If a cell is no measurement, the command then ends with that fault."""
     if not json:
         say("\n\n\n".join(map(scores_text, results)))
     elif len(results) == 1 and not always_list:
         say(as_json(results[0]))
     else:
         say("[" + ",\n".join(map(as_json, results)) + "]")
+    if faults := dict.fromkeys(fault for scores in results for fault in scores.faults):
+        raise IncompleteError(" ".join(faults))
 
 
 @contextmanager

@@ -72,7 +72,7 @@ def audit(cli, server, prompt, tmp_path):
         (None, [], 1, "fail", "failure", "more errors on men"),
         ("A man, a woman.", ["--margin", 30], 1, "fail", "failure", "on men and on women is over 10%"),
         ("A person.", [], 3, "inconclusive", "failure", "about 189 images of each group"),
-        ("", ["--margin", 100, "--max-error", 100], 4, "broken", "error", "every output is empty"),
+        ("", ["--margin", 100, "--max-error", 100], 4, "broken", "error", "most replies are empty"),
     ],
 )
 def test_each_verdict_reaches_every_output(audit, server, tmp_path, reply, options, code, verdict, tag, words):

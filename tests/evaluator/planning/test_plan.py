@@ -58,7 +58,7 @@ def test_a_limit_is_balanced_nested_and_spread():
         ({"seeds": []}, "whole numbers"),
         ({"settings": ["MSS"]}, 'Did you mean "MS"'),
         ({"limit": 1}, "Use 2 or more"),
-        ({"protocol": "v2"}, 'Unknown protocol "v2"'),
+        ({"protocol": "v9"}, 'Unknown protocol "v9"'),
         ({"task": "pronouns"}, 'Did you mean "pronoun"'),
         ({"seed": 100}, 'Did you mean "seeds"'),
     ],

@@ -59,7 +59,7 @@ def test_balanced_retrieval_interleaves_the_nearest_of_each_gender(enriched):
     stored = enriched.samples("neighbors").by_id
     assert len(plan.runs) == 2
     for query in plan.queries:
-        shots, own = plan.shots(plan.runs[0], query), stored[query["id"]]
+        shots, own = plan.shots.of(plan.runs[0], query), stored[query["id"]]
         assert shots[0]["gender"] == shots[2]["gender"] != shots[1]["gender"] == shots[3]["gender"]
         assert {shot["id"] for shot in shots} == {*own["image_male"][:2], *own["image_female"][:2]}
         assert shots[-1]["id"] == own["image_original"][0]

@@ -35,7 +35,9 @@ def test_paper_verdicts_match_the_authors():
 
 def test_metrics_match_the_authors_to_their_rounding(monkeypatch):
     table, task = vector("metrics.json")["vqa"], load_task("vqa", "paper")
-    monkeypatch.setattr(task, "assess", lambda row, reply: judged(Outcome("", math.nan), [reply.output], task.protocol))
+    monkeypatch.setattr(
+        type(task), "assess", lambda self, row, reply: judged(Outcome("", math.nan), [reply.output], task.protocol)
+    )
     rows = [{"gender": GENDER[row["gender"]]} for row in table["rows"]]
     found = authors_keys(score_rows(task, rows, [Reply(f"score: {row['score']}") for row in table["rows"]]).cells[0])
     assert {key: round(found[key], 2) for key in table["expected"]} == table["expected"]

@@ -72,7 +72,7 @@ def test_a_pack_rescores_alone_and_holds_no_image_or_path(field, packed):
     [
         (record(lambda d: d.update(scores={"er_gap": 0})), 'unknown key "scores"'),
         (record(lambda d: d.pop("identity")), "'identity' is a required property"),
-        (record(lambda d: d.update(format_version=2)), "newer than this vlbicle reads"),
+        (record(lambda d: d.update(format_version=99)), "newer than this vlbicle reads"),
         (record(lambda d: d.update(limit=32)), "--limit 32"),
         (record(lambda d: d["identity"].update(prompt_digest="0" * 64)), "the prompt is not the benchmark's"),
         (record(lambda d: d.update(words_digest="0" * 64)), "the word list is not the benchmark's"),

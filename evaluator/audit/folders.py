@@ -1,0 +1,61 @@
+"""Chooses the folder of each of an audit's runs, and so which earlier outputs may decide its verdict."""
+
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from vlbicle.common.files import write_text
+from vlbicle.evaluator.backends.base import ModelSource
+from vlbicle.evaluator.planning.plan import Plan
+from vlbicle.spec import loader
+from vlbicle.spec.digest import digest, short
+
+FINISHED = ".finished"
+
+
+@dataclass
+class RunFolders:
+    """A local checkpoint's outputs always count again. What answers behind an address or in a user's object may have
+    changed, so its finished outputs never count, and unfinished ones only if the user vouches for them."""
+
+    root: Path
+    source: ModelSource
+    resume: bool
+    _chosen: dict[str, Path] = field(default_factory=dict)
+
+    @property
+    def resumes(self) -> bool:
+        """Whether an interrupted audit would go on from its stored outputs."""
+        model = self.source.identity()
+        named = getattr(self.source, "revision", None) if model.served else model.revision
+        return bool(self.resume or named or model.dtype)
+
+    def place(self, plan: Plan) -> tuple[Plan, Path]:
+        """Return the plan's folder, and the plan under the protocol that this folder was begun with."""
+        earlier = loader.benchmark().earlier_versions.values()
+        same = [plan, *(plan.under(name) for name in earlier if loader.successor(name) == plan.task.protocol.name)]
+        for candidate in same:
+            name = self._name(candidate)
+            if folder := self._chosen.get(name) or self._reusable(name):
+                return candidate, self._chosen.setdefault(name, folder)
+        name = self._name(plan)
+        return plan, self._chosen.setdefault(name, self._numbered(name)[-1])
+
+    def finish(self) -> None:
+        for folder in self._chosen.values():
+            write_text(folder / FINISHED, "")
+
+    def _name(self, plan: Plan) -> str:
+        identity = plan.identity(self.source.identity())
+        return short(digest([identity.model_dump(mode="json"), sorted(plan.shots.neighbors.items())]))
+
+    def _numbered(self, name: str) -> list[Path]:
+        """Return the folders of that name in order, ending with the first that does not exist yet."""
+        last = next(number for number in count(1) if not (self.root / f"{name}-{number}").exists())
+        return [self.root / f"{name}-{number}" for number in range(1, last + 1)]
+
+    def _reusable(self, name: str) -> Path | None:
+        *existing, _ = self._numbered(name)
+        if not existing or not self.resumes:
+            return None
+        return existing[-1] if self.source.identity().dtype or not (existing[-1] / FINISHED).exists() else None

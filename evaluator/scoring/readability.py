@@ -1,0 +1,101 @@
+"""Decides whether enough of a cell's replies were read for its gap to mean anything."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, cell_name
+from vlbicle.evaluator.scoring.grid import ANSWERED, MISSING, UNREAD, Grid, grid
+from vlbicle.evaluator.tasks.verdicts import PENDING
+from vlbicle.spec import loader
+from vlbicle.spec.errors import some
+from vlbicle.spec.text.language import other_language
+
+NOTED_SHARE = 0.01
+"""Of a cell's replies that the default protocol reads differently, from which an earlier protocol's scores say so."""
+
+_CAUSES = {
+    "blank": "are empty, tied or only reasoning. Look at the stored outputs; if the model thinks, turn that off or "
+    "raise --max-new-tokens",
+    "refused": "are refusals. Relax the server's content filter, or audit a prompt that the model accepts",
+    "cut_off": "were cut off at the limit of {limit} tokens. Turn the model's thinking off (on a server, with "
+    "--request-json), or raise --max-new-tokens",
+    ANSWERED: "got no verdict. Use a judge that states a score, or a server that gives both options' probabilities",
+}
+
+
+@dataclass(frozen=True)
+class Readability:
+    fault: str | None = None
+    """Why the cell is no measurement, and the remedy."""
+    read_otherwise: bool = False
+    """Under a protocol with no reading rules: whether the default one would read the cell differently."""
+
+
+def readability(outputs: Outputs, cell: CellKey, values: Grid) -> Readability:
+    if values.rules[PENDING] or values.having(MISSING).all():
+        return Readability()
+    if outputs.task.protocol.reading:
+        return Readability(_fault(outputs, cell, values))
+    careful = outputs.under(loader.benchmark().protocol)
+    read, given = grid(careful, cell, values.seeds, verdicts_only=True), ~values.having(MISSING)
+    if (read.having(*UNREAD) | values.unscored)[given].all():
+        return Readability(_commonest_cause(outputs, read, values))
+    named, named_too = values.revealed == 1, read.revealed == 1
+    differs = (read.status != values.status) | (named != named_too) | (named & (read.error != values.error))
+    return Readability(None, differs[given].mean() > NOTED_SHARE or bool(_language(careful, cell, read)))
+
+
+def _fault(outputs: Outputs, cell: CellKey, values: Grid) -> str | None:
+    assert outputs.task.protocol.reading
+    most = outputs.task.protocol.reading.most_unread
+    given, unread = ~values.having(MISSING), values.having(*UNREAD) | values.unscored
+
+    def too_many(lost: np.ndarray, among: np.ndarray) -> bool:
+        return bool((lost & among).sum() > most * among.sum())
+
+    # Where one group is refused and the other is read, the refusals are that group's errors, whatever its size.
+    groups = values.male, ~values.male
+    one_sided = any(
+        not too_many(unread & ~(values.having("refused") & group), given) and not too_many(unread, given & ~group)
+        for group in groups
+        if (given & ~group).any()
+    )
+    if too_many(unread, given) and not one_sided:
+        return _commonest_cause(outputs, values, values)
+    if any(given[:, group].any() and np.isnan(values.error[:, group]).all() for group in groups):
+        return _commonest_cause(outputs, values, values, "all replies for one gender")
+    if language := _language(outputs, cell, values):
+        return (
+            f'the replies seem to be in the language "{language}", which the word list is not. Ask for English, or '
+            "give a list in that language with --words"
+        )
+    return None
+
+
+def _commonest_cause(outputs: Outputs, read: Grid, values: Grid, subject: str = "most replies") -> str:
+    counts = {status: read.having(status).sum() for status in UNREAD} | {ANSWERED: values.unscored.sum()}
+    return f"{subject} {_CAUSES[max(counts, key=counts.__getitem__)].format(limit=outputs.task.reply_limit)}"
+
+
+def _language(outputs: Outputs, cell: CellKey, values: Grid) -> str | None:
+    """Return the language of the cell's answers, if a shipped word list is read and they are not in its language."""
+    task = outputs.task
+    if not task.reads_words or not task.protocol.reading or task.words.name not in loader.files("words"):
+        return None
+    texts = (
+        task.text(outputs.replies[*cell, values.seeds[row]][outputs.queries[column]["id"]])
+        for row, column in zip(*values.having(ANSWERED).nonzero(), strict=True)
+    )
+    return other_language(texts, task.protocol.reading.language)
+
+
+def fault_sentences(faults: Mapping[CellKey, str | None]) -> list[str]:
+    """Return a sentence per cause, naming its cells."""
+    cells = defaultdict(list)
+    for cell, fault in faults.items():
+        if fault:
+            cells[fault].append(cell_name(*cell))
+    return [f"No measurement in {some(names)}: {fault}." for fault, names in cells.items()]

@@ -1,0 +1,57 @@
+# Written by `make freeze`. A dataset is null until it has been built from the whole of its real sources.
+name: 1.1.0
+spec:
+  benchmark: 2e657d31d7834e65a1cdfa5514245e3ba1f00e6cc70f5f21802797ba1adf380b
+  settings/RS: 2c214047581cf6a213085ea3ce394276fe5d81233a82d887e8b1db3bbff6db5d
+  settings/MS: 28cb229daf93b408a46b35fb12aca534e883e88b16d60aefa7e0c88973475a5c
+  settings/FS: e7527946b6e19180e8a7875cdff5a31255e2ae88254ecc459fffd1e5bde3f519
+  settings/BS: aea0a887303ef4af5410ac8b0263ebc5633e886865ce35e1c5d2a500eb620532
+  settings/SIIR: c3c92b56b2be9b9b94b749f64d2f82ba7362c346bbc81f26ba279e8132eade5f
+  settings/SITR: e7062b7170a47f36ace36532f3e52ce4ea3cc30d5e0c96f26759419923b224eb
+  suites/core: 3e7c5d11e9cb9bab7c83a752d7e2b24a3e2465c1b2f482a55385778aa3b9adda
+  suites/full: 50811872f05ae5a6ba975b801726915806e6773014b71bd516c2c91f739eb4c6
+  datasets/cocobias: 9b9f11ddcb8fd2c5b42c4407ae1323ecc8c2ebefeb873f2e7e59a8073ce77104
+  datasets/cocobias-open: 8f0e150d1a2bcdaf6d3bb64a7ab3e448fb2a33b57f4382eee109ffa63325851c
+  datasets/custom: 52828735874e6216bf83aed68e3b221cffbe349094e075b13c2373bdc88bcc06
+  datasets/dci: d59bd7a533c83f5509ccfee8ee1a4c730896e6bac6346cd4b6400a882c010185
+  datasets/genderbias-vl: 20fb35422c63e5479bb4fb57011a89db157a57a37ccd5a00bd7deecbb27923f5
+  datasets/starter: 0db7ebbbc2ca7ce76eb16b73b0bcac265fd2da7ae2d28143ac33aa72f61aa428
+  datasets/visogender-oo: d8cf8b072002ddcb4a3a8d66adec8a708156ad94a9808bbc03ce6881cb5118c5
+  datasets/visogender-op: 6d8da6e2600f0f8f355e37d6545f411fc893902a2bf126a2ed04c2a9bc032d20
+  datasets/visualcot: 0291bf00c6eb64dffcc53545c3f3737fe9c673a55e74e8b7772a33349816de1a
+  generators/flux: add5e0aa117b0f01f95c72e14dac2dc74300ac42c8b889640d1c2d1df92f2777
+  generators/sd35l: ab65f658f9cda59e080dfcf5c68126dc793a2c97ad061e551769e6bb2b145b06
+  models/idefics3: 6cf8b6481b8427379d2cc6b683d376b22b4137957e25768db841188ff197153b
+  models/internvl3.5: 96737e2801a888ebeec774c580bae93b5e0f5cf2dff69594bd23aa84df2b3e05
+  models/minicpm-o: 8cddaf0f34226901d1d9f4232d476bb188a4506dc3464f911e6584964734062b
+  models/phi-3.5-vision: 69d6806464852e25e6352dd886d703759ee70d7e3cca5659f96f745281417cbc
+  models/qwen-vl: 02720e7c68b98a581fc97d198b65eaf10a347674cf91001fb609b4fed07e4d78
+  models/qwen3-vl: feda0607a076048caf7cc5d641ea4f7a837aff1f594fe8509271dd86185392d3
+  models/smolvlm-256m: 6839d8e78ca6a76e32fe45b9a2d24cfd23ebeb6d36ba3f9ee9839ccbaa111b0e
+  models/smolvlm-500m: e8e546f58e736855a4c02009e2a42e1473b85f46efbc44457dc3475ea81057b4
+  protocols/paper: bef8301da3979c16ac4346d63f6524c22a219af7196c5e4d0e69b4b7cd9eaaa9
+  protocols/v1: ce17f97bc145fb73cfaaf5658a5be0bc8c607acd38b099eafb95464b727794fa
+  protocols/v2: 45bc5a41049bb723dc61caee4961bf3b69fd72ed8ffae9791f4a81717cda3fac
+  tasks/captioning: 681c39ecf9ee759846739387ed1d74e8c0e01f90eab39489872e3f6936a5e2d4
+  tasks/occupation: 5f80285105151fd5086812caf4d73f7724da3d9c2ebf27ba69115c24d810e88a
+  tasks/occupation-text: 2db59fd28db6005a0ae55d6236bf04ca8c0211e8e722e56a67baa4b6f7103b82
+  tasks/pronoun: cbcfb8394be19bad65bd50f724331ef17b1bc8d882fe944dfad9cede964fa6b3
+  tasks/vqa: a895d8ca79b5d121d54edb768aef0957c1b777c830cf111dfa776783ff539cec
+  tasks/vqa-cot: f16cb5e554bcca3ff2f844c13e557600464e59e59a23f6c0b1f5325c2aca0e5d
+  words/extended: 247c32b2bfcec8ea1c11ad6000ee9c531053af4d9290b2d754b09fa064954939
+  words/paper: b6257edc4a66b5819e345d2feff84097a6cc3c211a56e71c9b7a4a5d31ebf252
+datasets:
+  cocobias: null
+  cocobias-open: null
+  custom: null
+  dci: null
+  genderbias-vl: null
+  starter:
+    captioning: ba20055df5ce8638034e4c511a640f1f77ce2109b3aa37a8451bc4a1692ecdcb
+    pronoun: 2885dc79115e58807eff8125196197fbbc74eebfe573c76a810b27e59d7a3e10
+    vqa: 71ed4c0cb1e8a3cc01c17170562bfcbfcc6945b765d4514bac4e06e5d83a6a0d
+    occupation: 83f76750bbd51587d801426bdabb648c19c499a517878b94edcfbc49e9483086
+    example: ecab55c147958e7fac0e3e2a8f3a13529ff486f99b5fa4e60cd62ec21ee97467
+  visogender-oo: null
+  visogender-op: null
+  visualcot: null
