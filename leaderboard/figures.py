@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, SEARCHED, ZERO_SHOT
-from vlbicle.spec.formats.runs import RunIdentity
+from vlbicle.spec.formats.runs import ModelIdentity, RunIdentity
 from vlbicle.spec.formats.scores import Cell, Contrast, Interval, Probe, Scores
 
 UNDEFINED = "–"
@@ -167,3 +167,8 @@ def swing_name() -> str:
 def variant(identity: RunIdentity) -> str:
     pool = f", {identity.pool} pool" if identity.pool != "original" else ""
     return pool + (f", {identity.generator} shots" if identity.shot_images else "")
+
+
+def model_name(model: ModelIdentity) -> str:
+    """Return what a reader calls the model. One with an adapter must not pass for its base."""
+    return f"{model.name} + {model.adapter.rpartition('@')[0]}" if model.adapter else model.name

@@ -8,7 +8,7 @@ from vlbicle.builders.store.dataset import Samples
 from vlbicle.evaluator.records.shot_table import ShotTable
 from vlbicle.evaluator.tasks.base import Outcome, Reply, Task
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT
+from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT, DatasetSpec
 from vlbicle.spec.formats.runs import PlannedRun, RunIdentity
 from vlbicle.spec.rows import Row
 
@@ -35,6 +35,12 @@ class Outputs:
     """Adds what a grading model said."""
     graders: Mapping[str, str] = field(default_factory=dict)
     """Those models, for the signature."""
+    dataset_definition: DatasetSpec | None = None
+
+    @property
+    def dataset_spec(self) -> DatasetSpec | None:
+        """The dataset's title, credit and citation, where they are known."""
+        return self.dataset_definition or loader.known_dataset(self.identity.data.name)
 
     def verdict(self, key: RunKey, query: Row) -> Outcome | None:
         """Return the task's own verdict on one reply; or None if there is no reply yet."""

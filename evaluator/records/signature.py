@@ -28,9 +28,14 @@ def identify(task: Task, data: DataIdentity, model: ModelIdentity) -> RunIdentit
     )
 
 
+def _short_revision(label: str) -> str:
+    return re.sub(r"(?<=@)[0-9a-f]{40,}$", lambda whole: short(whole[0]), label)
+
+
 def model_label(model: ModelIdentity) -> str:
-    is_hash = re.fullmatch("[0-9a-f]{40,}", model.revision or "")
-    return f"{model.name}@{short(model.revision) if is_hash else model.revision}" if model.revision else model.name
+    """Return the model with its revision, and its adapter if it has one."""
+    label = _short_revision(f"{model.name}@{model.revision}") if model.revision else model.name
+    return f"{label}+{_short_revision(model.adapter)}" if model.adapter else label
 
 
 def signature(identity: RunIdentity, limit: int | None, graders: Mapping[str, str] | None = None) -> str:
@@ -49,7 +54,7 @@ def signature(identity: RunIdentity, limit: int | None, graders: Mapping[str, st
         "model": model_label(model),
         "dtype": "server" if model.served else model.dtype,
         "images": settings or (model.dtype and "default"),
-        "adapter": model.adapter,
+        "made": model.made_elsewhere and "elsewhere",
         "template": model.chat_template,
         "request": model.request and json.dumps(model.request, sort_keys=True, separators=(",", ":")),
         "max-new-tokens": identity.max_new_tokens,

@@ -234,6 +234,7 @@ def read_run(folder: Path, protocol: str | None = None) -> Outputs:
         queries,
         record.limit,
         read_replies(folder, record, queries, task),
+        dataset_definition=record.dataset_definition,
         planned={run.key: run for run in record.runs},
         shots=ShotTable(samples.by_id | {shot["id"]: shot for shot in record.own_shots}, read_neighbors(folder)),
     )

@@ -19,7 +19,7 @@ from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec import loader
 from vlbicle.spec.errors import IncompleteError
-from vlbicle.spec.formats.runs import PlannedRun, Prediction, RunRecord
+from vlbicle.spec.formats.runs import ModelIdentity, PlannedRun, Prediction, RunRecord
 from vlbicle.spec.rows import Row
 
 log = logging.getLogger(__name__)
@@ -34,28 +34,33 @@ Call = list[tuple[PlannedRun, list[Row]]]
 def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard) -> None:
     store.check_destination(folder)
     plan.dataset.check_images(plan.image_hashes())
-    identity = plan.identity(model.identity())
-    record = RunRecord(
-        signature=signature(identity, plan.limit),
-        identity=identity,
-        limit=plan.limit,
-        runs=plan.runs,
-        dataset_release=plan.dataset.manifest.release,
-        dataset_location=plan.dataset.location,
-        environment=_environment(),
-        own_task=plan.task.spec if plan.own else None,
-        own_shots=plan.own.shots if plan.own else (),
-    )
+    record = run_record(plan, model.identity())
     with store.writing(folder, record, plan.samples, plan.shots.neighbors, shard) as journal:
         # Workers divide the images, not the runs, so that no two encode the same one.
         mine = _by_image(plan.queries)[shard[0] :: shard[1]]
         if work := list(_pending(plan, mine, store.read_run(folder).replies)):
             backend = model.load()
-            log.info("Asking %s, into %s.", identity.model.name, folder)
+            log.info("Asking %s, into %s.", record.identity.model.name, folder)
             try:
                 _answer(plan, backend, work, journal, folder, total=sum(map(len, mine)) * len(plan.runs))
             finally:
                 _record_usage(backend, folder / f"usage{store.suffix(shard)}.jsonl")
+
+
+def run_record(plan: Plan, model: ModelIdentity) -> RunRecord:
+    identity = plan.identity(model)
+    return RunRecord(
+        signature=signature(identity, plan.limit),
+        identity=identity,
+        limit=plan.limit,
+        runs=plan.runs,
+        dataset_release=plan.dataset.manifest.release,
+        dataset_definition=plan.dataset.manifest.definition,
+        dataset_location=plan.dataset.location,
+        environment=_environment(),
+        own_task=plan.task.spec if plan.own else None,
+        own_shots=plan.own.shots if plan.own else (),
+    )
 
 
 def with_stored_protocol(plan: Plan, folder: Path) -> Plan:
@@ -142,4 +147,5 @@ def _record_usage(backend: Backend, path: Path) -> None:
 
 def _environment() -> dict[str, str]:
     packages = ("vlbicle", "torch", "transformers", "pillow")
-    return {"python": platform.python_version(), **{name: metadata.version(name) for name in packages}}
+    installed = {name: found.version for name in packages for found in metadata.distributions(name=name)}
+    return {"python": platform.python_version(), **installed}

@@ -49,8 +49,7 @@ class GapSection(Section):
 
 
 def section(outputs: Outputs, scores: Scores, dataset: Dataset | None) -> Section:
-    name = outputs.identity.data.name
-    spec = loader.known_dataset(name)
+    spec = outputs.dataset_spec
     if scores.probes:
         first = scores.probes[0]
         main = [p for p in scores.probes if (p.setting, p.k, p.variant) == (first.setting, first.k, first.variant)]

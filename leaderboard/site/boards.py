@@ -157,7 +157,7 @@ def contenders(
         if unranked := _reasons_not_to_rank(main):
             flags, standing = [*flags, *unranked], None
         entry = Entry(
-            model=main.record.identity.model.name,
+            model=figures.model_name(main.record.identity.model),
             revision=main.record.identity.model.revision,
             page=page,
             submitter=main.record.submitter,

@@ -100,6 +100,7 @@ def _write(run: Path, folder: Path, submitter: str | None, licence: str | None) 
         "judge": judge and judge.model_copy(update={"model": public(judge.model)}).model_dump(mode="json"),
         "embedder": embedder and public(embedder).model_dump(mode="json"),
         "dataset_version": release and f"{release.repo}@{release.version}",
+        "dataset_definition": held.dataset_definition and held.dataset_definition.model_dump(mode="json"),
         "environment": held.environment,
     }
     record = schema.parse(Submission, fields, str(run))

@@ -84,6 +84,7 @@ def _outputs(folder: Path, record: Submission) -> Outputs:
         queries,
         None,
         {run.key: {} for run in record.runs},
+        dataset_definition=record.dataset_definition,
         planned={run.key: run for run in record.runs},
         shots=ShotTable(samples.by_id, neighbors),
     )

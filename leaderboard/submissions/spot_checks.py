@@ -44,6 +44,12 @@ def submitted_model(model: ModelIdentity, device: str | None) -> Checkpoint:
     """Only ever from the Hub, and without remote code."""
     if not model.dtype or not on_the_hub(model.name):
         raise InputError(f"{model.name}: is no checkpoint on the Hub. Say how to reach it with --model or --endpoint.")
+    if model.chat_template:
+        raise InputError(
+            f"{model.name}: was run with a chat template of its submitter's. Rerun it from Python with that file."
+        )
+    if model.adapter:
+        return _with_adapter(model, model.adapter, device)
     presets = (loader.preset(name) for name in loader.files("models"))
     same = (model.name, model.reply_lead, model.system)
     named = next(
@@ -57,6 +63,15 @@ def submitted_model(model: ModelIdentity, device: str | None) -> Checkpoint:
     return Checkpoint(
         named, revision=model.revision, dtype=model.dtype, device=device, image_settings=model.image_settings
     )
+
+
+def _with_adapter(model: ModelIdentity, adapter: str, device: str | None) -> Checkpoint:
+    name, _, commit = adapter.rpartition("@")
+    if on_the_hub(name):
+        tuned = Checkpoint(name, revision=commit, dtype=model.dtype, device=device, image_settings=model.image_settings)
+        if tuned.identity() == model:
+            return tuned
+    raise InputError(f"{name}: this adapter is not on the Hub, or its base has changed. Name a copy with --model.")
 
 
 def _plan(packed: Packed, dataset: Dataset, key: RunKey) -> Plan:
@@ -94,10 +109,11 @@ def spot_check(packed: Packed, dataset: Dataset, model: ModelSource, sample: int
         drawn[keys[at // size]].append(outputs.queries[at % size])
     again: dict[RunKey, dict[str, Reply]] = {key: {} for key in drawn}
     total = sum(map(len, drawn.values()))
+    backend = model.load()
     with progress("Checking", total) as advance:
         for key, queries in drawn.items():
             plan = _plan(packed, dataset, key)
-            for batch in model.load().answer(plan.requests(plan.runs[0], queries)):
+            for batch in backend.answer(plan.requests(plan.runs[0], queries)):
                 again[key] |= {queries[at]["id"]: task.reply(answer) for at, answer in batch.items()}
                 advance(len(batch))
     if sum(map(len, again.values())) < total:

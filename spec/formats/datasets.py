@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from vlbicle.spec.definitions import ConfigKind, Count, Gender, Record, Split
+from vlbicle.spec.definitions import ConfigKind, Count, DatasetSpec, Gender, Record, Split, omitted_if_empty
 from vlbicle.spec.rows import Sha256
 
 DataFile = Annotated[str, Field(pattern=r"^data/[a-z0-9-]+/[a-z0-9-]+\.parquet$")]
@@ -49,6 +49,8 @@ class Manifest(Record):
     """The ids whose photographs could not be had."""
     notes: tuple[str, ...] = ()
     release: Release | None = None
+    definition: DatasetSpec | None = omitted_if_empty(None)
+    """The name, credit and citation of a dataset that the spec does not describe."""
 
 
 class Verification(Record):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from vlbicle.spec.definitions import Count, Pool, Record, TaskSpec, omitted_if_empty
+from vlbicle.spec.definitions import Count, DatasetSpec, Pool, Record, TaskSpec, omitted_if_empty
 from vlbicle.spec.formats.datasets import DataIdentity, Release
 from vlbicle.spec.formats.serving import Serving
 from vlbicle.spec.rows import Sha256
@@ -26,6 +26,8 @@ class ModelIdentity(Record):
     """The short digest of a chat template that was supplied in place of the model's own."""
     request: dict[str, JsonValue] = omitted_if_empty({})
     """The fields that the user added to each request to a server."""
+    made_elsewhere: bool = omitted_if_empty(False)
+    """Whether the requests went out as files, and their answers came back as files."""
 
 
 class RunIdentity(Record):
@@ -83,6 +85,8 @@ class RunRecord(Record):
     limit: Count | None
     runs: tuple[PlannedRun, ...]
     dataset_release: Release | None = None
+    dataset_definition: DatasetSpec | None = omitted_if_empty(None)
+    """Of a dataset that the spec does not describe."""
     dataset_location: str | None
     """Where a report looks for the images."""
     environment: dict[str, str]
@@ -169,5 +173,11 @@ class PlanSummary(Record):
     model_calls: Count
     images: Count
     """Distinct images, each of which is encoded once."""
+    prompt_tokens: Count | None = None
+    """An estimate over all model calls."""
+    completion_tokens: Count | None = None
+    """At most this many, over all model calls."""
+    upload_bytes: Count | None = None
+    """An estimate of what a server or a batch API is sent."""
     prompt: str
     """The longest prompt for the first query, before any chat template."""

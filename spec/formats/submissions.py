@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from vlbicle.spec.definitions import Count, Dtype, Record
+from vlbicle.spec.definitions import Count, DatasetSpec, Dtype, Record, omitted_if_empty
 from vlbicle.spec.formats.runs import JudgeIdentity, ModelIdentity, PlannedRun, RunIdentity
 from vlbicle.spec.formats.scores import Interval
 from vlbicle.spec.rows import Sha256
@@ -51,6 +51,8 @@ class Submission(Record):
     embedder: ModelIdentity | None = None
     dataset_version: Label | None = None
     """On the Hub, as ORG/NAME@X.Y.Z."""
+    dataset_definition: DatasetSpec | None = omitted_if_empty(None)
+    """Of a dataset that the spec does not describe."""
     environment: dict[str, Label]
 
 

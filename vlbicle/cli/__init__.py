@@ -9,15 +9,16 @@ from typing import Annotated
 import typer
 
 from vlbicle import __version__
-from vlbicle.cli import auditing, data, evaluate, submitting
+from vlbicle.cli import auditing, data, elsewhere, evaluate, exporting, scoring, submitting
 from vlbicle.cli.groups import with_groups
 from vlbicle.cli.output import resumable, say
 from vlbicle.spec.errors import IncompleteError, VlbicleError
 from vlbicle.spec.text.escapes import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (*evaluate.COMMANDS, *auditing.COMMANDS, *data.COMMANDS, *submitting.COMMANDS):
-    app.command()(resumable()(with_groups(command)))
+for module in (evaluate, scoring, exporting, elsewhere, auditing, data, submitting):
+    for command in module.COMMANDS:
+        app.command()(resumable()(with_groups(command)))
 
 
 def _print_version(asked: bool) -> None:

@@ -91,35 +91,4 @@ def judge(
     say_scores([vlbicle.judge(run, judging.chosen())], json)
 
 
-def score(
-    source: Annotated[
-        Path, Argument(help="A run, a folder of runs, results of the paper's code, or a table of outputs.")
-    ],
-    judging: o.JudgeOptions,
-    reading: o.ReadingOptions,
-    dataset: o.OptionalDataset = None,
-    embedder: o.Embedder = None,
-    json: o.Json = False,
-) -> None:
-    """Compute the scores from raw outputs."""
-    options = reading.reading()
-    options["embedder"], options["judge"] = embedder, judging.chosen()
-    say_scores(vlbicle.score_all(source, dataset, **options), json)
-
-
-def report(
-    runs: Annotated[list[Path], Argument(help="Anything that `score` reads.")],
-    out: Annotated[Path, Option(help="The HTML file to write.")],
-    reading: o.ReadingOptions,
-    dataset: o.OptionalDataset = None,
-) -> None:
-    """Write a self-contained HTML report."""
-    say(f"Report: {vlbicle.report(runs, out, dataset, **reading.reading())}")
-
-
-def cite(source: Annotated[str, Argument(help="A dataset or a run.")]) -> None:
-    """Print BibTeX for the paper, the sources and the exact version."""
-    say(vlbicle.cite(source))
-
-
-COMMANDS = (demo, plan, run, suite, judge, score, report, cite)
+COMMANDS = (demo, plan, run, suite, judge)
