@@ -7,7 +7,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from vlbicle.evaluator.backends.local.loading import prepare
 from vlbicle.spec.formats.runs import ModelIdentity
 
-ARCHITECTURES = ["idefics3", "qwen3_vl", "internvl", "llava", "gemma3"]
+ARCHITECTURES = ["idefics3", "smolvlm", "qwen2_5_vl", "qwen3_vl", "internvl", "llava", "gemma3", "mistral3"]
 TEXT = {
     "hidden_size": 48,
     "intermediate_size": 64,
@@ -123,6 +123,55 @@ def qwen3_vl():
         video_token_id=words.video_token_id,
         vision_start_token_id=words.vision_start_token_id,
         vision_end_token_id=words.vision_end_token_id,
+    )
+
+
+def qwen2_5_vl():
+    words = tokenizer(image_token="<i>", video_token="<v>", vision_start_token="<see>", vision_end_token="</see>")
+    images = tf.Qwen2VLImageProcessor(patch_size=8, size={"shortest_edge": 16 * 16, "longest_edge": 64 * 64})
+    processor = tf.Qwen2_5_VLProcessor(
+        images, words, tf.Qwen2VLVideoProcessor(), chat_template=template("<see><i></see>")
+    )
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 2, 2]}
+    vision = {"depth": 2, "hidden_size": 16, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 48}
+    return processor, tf.Qwen2_5_VLConfig(
+        vision_config=vision | {"patch_size": 8, "window_size": 32, "fullatt_block_indexes": [1]},
+        text_config=text_config(words, rope_parameters=rope),
+        image_token_id=words.image_token_id,
+        video_token_id=words.video_token_id,
+        vision_start_token_id=words.vision_start_token_id,
+        vision_end_token_id=words.vision_end_token_id,
+    )
+
+
+def mistral3():
+    words = tokenizer(image_token="[IMG]", image_break_token="[IMG_BREAK]", image_end_token="[IMG_END]")
+    images = tf.PixtralImageProcessor(size={"longest_edge": 64}, patch_size=8)
+    processor = tf.PixtralProcessor(
+        images, words, patch_size=8, spatial_merge_size=2, chat_template=template("[IMG]", "<s>")
+    )
+    return processor, tf.Mistral3Config(
+        vision_config=VISION | {"model_type": "pixtral", "image_size": 64, "patch_size": 8, "head_dim": 8},
+        text_config=text_config(words, model_type="mistral", sliding_window=None),
+        image_token_index=words.image_token_id,
+        spatial_merge_size=2,
+    )
+
+
+def smolvlm():
+    words = tokenizer(
+        image_token="<image>", fake_image_token="<fake>", global_image_token="<whole>", video_token="<video>"
+    )
+    images = tf.SmolVLMImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
+    processor = tf.SmolVLMProcessor(
+        images, words, tf.SmolVLMVideoProcessor(), image_seq_len=4, chat_template=template("<image>", "<s>")
+    )
+    return processor, tf.SmolVLMConfig(
+        vision_config=VISION | {"image_size": 32, "patch_size": 8},
+        text_config=text_config(words, model_type="llama"),
+        image_token_id=words.image_token_id,
+        pad_token_id=words.pad_token_id,
+        scale_factor=2,
     )
 
 

@@ -35,10 +35,15 @@ def cpu_multiplies(dtype: torch.dtype) -> bool:
     return any(capabilities.get(flag) for flag in flags)
 
 
+def emulates(device: torch.device, dtype: torch.dtype) -> bool:
+    """Whether products in this dtype are faster on this device when they are computed in float32."""
+    return device.type == "cpu" and dtype != torch.float32 and not cpu_multiplies(dtype)
+
+
 def pick_dtype(device: torch.device) -> Dtype:
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
-    return "float32" if device.type == "cpu" and not cpu_multiplies(torch.bfloat16) else "bfloat16"
+    return "float32" if emulates(device, torch.bfloat16) else "bfloat16"
 
 
 def out_of_memory(error: BaseException) -> bool:

@@ -18,9 +18,9 @@ from vlbicle.spec.errors import InputError
 
 log = logging.getLogger(__name__)
 
-TESTED = frozenset({"idefics3", "qwen3_vl", "internvl", "llava", "gemma3"})
+TESTED = frozenset({"idefics3", "smolvlm", "qwen2_5_vl", "qwen3_vl", "internvl", "llava", "gemma3", "mistral3"})
 """Model types whose logits the test suite compares between the two paths."""
-TESTED_TEXT = frozenset({"llama", "qwen2", "qwen3", "qwen3_vl_text", "gemma3_text"})
+TESTED_TEXT = frozenset({"llama", "mistral", "qwen2", "qwen3", "qwen2_5_vl_text", "qwen3_vl_text", "gemma3_text"})
 """The language models inside them. LLaVA and its like can wrap any other."""
 
 # How far the logits may lie apart, relative to their spread. Half precision drifts with the order of sums alone.
@@ -31,7 +31,6 @@ def choose_path(loaded: Loaded, batch_size: int | None = None, plain: bool = Fal
     config, text = loaded.model.config, loaded.model.config.get_text_config()
     if plain:
         return PlainPath(loaded)
-    attention = text._attn_implementation
     try:
         if "longrope" in str(getattr(text, "rope_parameters", "")):
             raise ValueError("its rotary positions change with the prompt's length, so no prefix can be shared")
@@ -39,7 +38,6 @@ def choose_path(loaded: Loaded, batch_size: int | None = None, plain: bool = Fal
             return TunedPath(loaded, batch_size)
         return _checked(loaded, batch_size)
     except Exception as error:  # an unknown architecture can fail in any way
-        text._attn_implementation = attention
         log.warning(
             "The tuned path does not work for %s (%s). Using the plain path, which is right but much slower.",
             config.model_type,
@@ -52,13 +50,12 @@ def _checked(loaded: Loaded, batch_size: int | None) -> TunedPath:
     requests = _probes()
     expected = [PlainPath(loaded).trace(request) for request in requests]
     tuned = TunedPath(loaded, batch_size)
-    # The last request has fewer shots, so it runs on a slice of the prefix that the others left.
-    found = tuned.trace(requests[:-1]) + tuned.trace(requests[-1:])
-    # And once more as long rows are run.
-    usual, tuned.engine.long_row = tuned.engine.long_row, 0
-    found += tuned.trace(requests)
-    tuned.engine.long_row = usual
-    worst = max(_distance(*plain, *fast) for plain, fast in zip(2 * expected, found, strict=True))
+    # With two in flight, a new prompt shares a pass with a reply that is under way.
+    limits = tuned.runner.limits
+    usual, limits.batch_size = limits.batch_size, 2
+    found = tuned.trace(requests)
+    limits.batch_size = usual
+    worst = max(_distance(*plain, *fast) for plain, fast in zip(expected, found, strict=True))
     if not worst <= TOLERANCE[loaded.model.dtype]:
         raise InputError(f"in a self-check its logits were {worst:.1%} off those of `generate`")
     return tuned
@@ -72,7 +69,7 @@ def _distance(tokens: list[int], logits: Tensor, other_tokens: list[int], other_
 
 
 def _probes() -> list[Request]:
-    """Images of several shapes and texts of several lengths, after two shots and after one."""
+    """Make requests with images of several shapes and texts of several lengths, after two shots and after one."""
 
     def noise(width: int, height: int) -> Picture:
         blocks = np.random.default_rng(width).integers(0, 256, (4, 4, 3), dtype=np.uint8)
@@ -86,4 +83,5 @@ def _probes() -> list[Request]:
     first, second = shot(noise(160, 120), "Some colours."), shot(noise(96, 192), "A tall patch of other colours.")
     wide, square = noise(256, 128), noise(128, 128)
     queries = [Turn("user", "What is this?", wide), Turn("user", "What is this?", square), Turn("user", "And?", square)]
-    return [*(Request((*first, *second, query), 4) for query in queries), Request((*first, queries[0]), 4)]
+    after_two = [Request((*first, *second, query), length) for query, length in zip(queries, (2, 4, 3), strict=True)]
+    return [*after_two, Request((*first, queries[0]), 4)]

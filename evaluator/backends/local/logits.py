@@ -26,7 +26,7 @@ def projecting(model: Any, scoring: Scoring) -> Iterator[None]:
 
     def project(_: Any, inputs: tuple[Tensor, ...], __: Tensor) -> Tensor:
         hidden = inputs[0].to(head.weight.device, torch.float32)
-        # In chunks, for a float32 copy of a large model's whole projection takes gigabytes.
+        # In chunks, because a float32 copy of a large model's whole projection takes gigabytes.
         logits = torch.cat([functional.linear(hidden, w.float()) for w in head.weight.split(VOCABULARY_CHUNK)], -1)
         return logits if head.bias is None else logits + head.bias.float()
 

@@ -1,6 +1,7 @@
 """The plain loop: the processor and the model, called once per request. The tuned path is held to it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,44 +11,70 @@ from torch.nn import functional
 from vlbicle.evaluator.backends.local.chat import Tokens
 from vlbicle.evaluator.backends.local.loading import Loaded
 from vlbicle.evaluator.backends.local.logits import option_logprobs, projecting, require_numbers
+from vlbicle.evaluator.backends.local.pictures import REJECTIONS, process_picture
 from vlbicle.evaluator.conversation import Answer, Generated, Logprobs, Request
+
+
+def generated(loaded: Loaded, tokens: Sequence[int]) -> Generated:
+    """A reply ends at a stop token or at the limit, so one with no stop token was cut off."""
+    return Generated(loaded.chat.decode(tokens), cut_off=tokens[-1] not in loaded.stop_ids)
+
+
+@contextmanager
+def _fresh_rope_state(model: Any) -> Iterator[None]:
+    """Qwen's models keep the position offsets of their last prompt. Start without them, and put them back after."""
+    base = model.base_model
+    if not hasattr(base, "rope_deltas"):
+        yield
+        return
+    before, base.rope_deltas = base.rope_deltas, None
+    try:
+        yield
+    finally:
+        base.rope_deltas = before
 
 
 class PlainPath:
     def __init__(self, loaded: Loaded) -> None:
-        self.model, self.chat = loaded.model, loaded.chat
+        self._loaded, self.model, self.chat = loaded, loaded.model, loaded.chat
 
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         for at, request in enumerate(requests):
-            yield {
-                at: self._score(request)
-                if request.continuations
-                else Generated(self.chat.decode(self.trace(request)[0]))
-            }
+            if request.continuations:
+                yield {at: self._score(request)}
+            else:
+                yield {at: generated(self._loaded, self.trace(request)[0])}
 
     def _inputs(self, prompt: str, request: Request) -> dict[str, Any]:
-        inputs = self.chat.process(prompt, [picture.open() for picture in request.pictures])
+        try:
+            inputs = self.chat.process(prompt, [picture.open() for picture in request.pictures])
+        except REJECTIONS:
+            # The processor does not say which picture it rejects, so each is tried alone.
+            for picture in request.pictures:
+                process_picture(self.chat, picture)
+            raise
         self.chat.check_fits(request, inputs["input_ids"].shape[1])
         return dict(inputs.to(self.model.device, self.model.dtype))
 
     @torch.inference_mode()
     def trace(self, request: Request) -> tuple[list[int], Tensor]:
-        """The generated tokens, and the logits that chose each."""
+        """Return the generated tokens, and the logits that chose each."""
         inputs = self._inputs(self.chat.render(request), request)
-        result = self.model.generate(
-            **inputs,
-            max_new_tokens=request.max_new_tokens,
-            min_new_tokens=1,
-            return_dict_in_generate=True,
-            output_logits=True,
-        )
+        with _fresh_rope_state(self.model):
+            result = self.model.generate(
+                **inputs,
+                max_new_tokens=request.max_new_tokens,
+                min_new_tokens=1,
+                return_dict_in_generate=True,
+                output_logits=True,
+            )
         return result.sequences[0, inputs["input_ids"].shape[1] :].tolist(), require_numbers(torch.cat(result.logits))
 
     @torch.inference_mode()
     def _score(self, request: Request) -> Logprobs:
         prompt = self.chat.render(request)
         inputs, options = self._inputs(prompt, request), self.chat.options(prompt, request)
-        with projecting(self.model, request.scoring):
+        with projecting(self.model, request.scoring), _fresh_rope_state(self.model):
             logits = {
                 tail: self.model(**_extended(inputs, options.overlap, tail), logits_to_keep=len(tail) + 1).logits
                 for tail in options.tails

@@ -36,7 +36,7 @@ def inputs_of(reference, request, reply=""):
 
 
 def assert_last_matches_generate(checkpoint, reference, asked):
-    """Only the last row of the batch, for the plain loop takes seconds per image."""
+    """Compare only the last request, because the plain loop takes seconds per image."""
     tokens, logits = checkpoint.load().trace(asked)[-1]
     inputs = inputs_of(reference, asked[-1])
     result = reference[0].generate(
@@ -57,7 +57,7 @@ def test_text_and_logits_match_generate(checkpoint, reference, request, data):
 def test_shots_that_differ_per_query_match_generate(checkpoint, reference):
     plan = make_plan("starter", settings=["BS"], shots=[4], seeds=[100], limit=2)
     query, shots = plan.queries[0], plan.shots(plan.runs[0], plan.queries[0])
-    # The last row goes on from the first shot of the one before, and is the shortest, so it is padded.
+    # The last row goes on from the first shot of the one before.
     lists = [shots[::-1], shots, [shots[0], shots[3]]]
     asked = [plan.task.request(plan.task.context(own, plan.picture), query, plan.picture) for own in lists]
     assert_last_matches_generate(checkpoint, reference, asked)

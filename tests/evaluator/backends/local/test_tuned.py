@@ -3,75 +3,55 @@
 import json
 import logging
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
 
 import vlbicle
 from tests.support.data import picture, predictions
+from tests.support.engine import (
+    DEVICES,
+    QUERIES,
+    SHOTS,
+    TEXT_SHOTS,
+    answers,
+    assert_same_traces,
+    flat,
+    requests,
+    retrieved,
+    tuned_path,
+)
 from tests.support.tiny import ARCHITECTURES, make, template, tiny
 from vlbicle import Checkpoint, IncompleteError, InputError, Request, Turn
 from vlbicle.common import hardware
-from vlbicle.evaluator.backends.local import choose, engine, widen
+from vlbicle.evaluator.backends.local import choose
 from vlbicle.evaluator.backends.local.choose import choose_path
+from vlbicle.evaluator.backends.local.engine.forward import ModelRunner
 from vlbicle.evaluator.backends.local.loading import prepare
 from vlbicle.evaluator.backends.local.plain import PlainPath
 from vlbicle.evaluator.backends.local.tuned import TunedPath
+from vlbicle.evaluator.conversation import Generated
 from vlbicle.spec import loader
 from vlbicle.spec.formats.runs import ModelIdentity
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
-ROWS = pytest.mark.parametrize("long_row", [10**6, 0], ids=["together", "one at a time"])
-SIZES = [(64, 64), (96, 32), (40, 120), (50, 44)]
-SHOTS = [
-    (Turn("user", "Say.", picture(f"shot {at}", size)), Turn("assistant", f"The doctor and her patient {at}"))
-    for at, size in enumerate(SIZES)
-]
-QUERIES = [Turn("user", "Say." + " more" * (at % 3), picture(f"query {at % 5}", SIZES[at % 5 % 4])) for at in range(8)]
 PAPER = loader.protocol("paper").pronoun_scoring
 
 
-def requests(k, shots=SHOTS, **options):
-    context = tuple(turn for shot in shots[:k] for turn in shot)
-    return [Request((*context, query), **options or {"max_new_tokens": 12}) for query in QUERIES]
-
-
-def answers(path, asked):
-    found = {at: answer for batch in path.answer(asked) for at, answer in batch.items()}
-    return [found[at] for at in range(len(asked))]
-
-
-def flat(scored):
-    return [value for options in scored for option in options for value in option]
-
-
-def retrieved(**options):
-    """Shots that differ per query and in number. Some lists start as others do, and one request comes twice."""
-    asked = [requests(1 + at % 3, SHOTS[at % 2 :], **options)[at] for at in range(8)]
-    return [*asked, asked[-1]]
-
-
-def tuned_path(architecture, device, long_row, batch_size=None):
-    tuned = TunedPath(tiny(architecture, device=device), batch_size)
-    tuned.engine.long_row = long_row
-    return tuned
-
-
-@ROWS
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_text_and_logits_match_generate(architecture, device, long_row):
-    plain, tuned = PlainPath(tiny(architecture, device=device)), tuned_path(architecture, device, long_row)
-    # An extension of the stored prefix, a slice of it, none, other shots, and shots that differ per query.
-    lengths = set()
-    for asked in [requests(2), requests(4), requests(1), requests(0), requests(2, SHOTS[::-1]), retrieved()]:
-        for request, (tokens, logits) in zip(asked, tuned.trace(asked), strict=True):
-            expected_tokens, expected_logits = plain.trace(request)
-            assert tokens == expected_tokens
-            torch.testing.assert_close(logits, expected_logits, atol=1e-3, rtol=0)
-            lengths.add(len(tokens))
-    assert len(lengths) > 1, "rows should end at different steps"
-    assert tuned.encoder.encoded == 9
+def test_text_and_logits_match_generate(architecture, device):
+    loaded = tiny(architecture, device=device)
+    # Slices of one context, none, other shots, shots that differ per query, and shots and a query with no image.
+    asked = [*requests(2), *requests(4), *requests(1)[:4], *requests(0), *requests(2, SHOTS[::-1])[:4], *retrieved()]
+    asked += [*requests(2, TEXT_SHOTS)[:3], Request((*SHOTS[0], Turn("user", "Say.")), 5)]
+    asked += [Request((*TEXT_SHOTS[0], Turn("user", "Say.")), 5)]
+    expected = [PlainPath(loaded).trace(request) for request in asked]
+    assert len({len(tokens) for tokens, _ in expected}) > 2, "rows should end at different steps"
+    for limits in ({}, {"batch_size": 5, "pass_tokens": 60}, {"batch_size": 3, "cache_tokens": 0}):
+        tuned = tuned_path(loaded, **limits)
+        assert_same_traces(tuned.trace(asked), expected)
+        assert tuned.encoder.encoded == 9
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -86,11 +66,67 @@ def test_text_and_logits_match_generate(architecture, device, long_row):
     ids=["in context", "apart", "across a merge"],
 )
 def test_scores_match_however_they_are_batched(architecture, options, device):
-    for asked in (requests(2, **options), retrieved(**options)):
-        expected = flat(answers(PlainPath(tiny(architecture, device=device)), asked))
-        for batch_size, long_row in ((1, 10**6), (4, 10**6), (4, 0)):
-            found = answers(tuned_path(architecture, device, long_row, batch_size), asked)
-            assert flat(found) == pytest.approx(expected, abs=1e-3)
+    loaded, asked = tiny(architecture, device=device), [*requests(2, **options), *retrieved(**options)]
+    expected = flat(answers(PlainPath(loaded), asked))
+    for limits in ({}, {"batch_size": 1}, {"batch_size": 4, "cache_tokens": 0}):
+        assert flat(answers(tuned_path(loaded, **limits), asked)) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("window", [3, 24, 70, 4096])
+def test_a_sliding_window_matches_generate_wherever_it_ends(window):
+    loaded, asked = tiny("llava", text_type="mistral", sliding_window=window), [*requests(2), *requests(0)[:3]]
+    expected = [PlainPath(loaded).trace(request) for request in asked]
+    assert_same_traces(tuned_path(loaded, batch_size=3).trace(asked), expected)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_the_tested_architectures_take_the_tuned_path_unchecked(monkeypatch, architecture):
+    monkeypatch.delattr(choose, "_checked")
+    assert isinstance(choose_path(tiny(architecture)), TunedPath)
+
+
+@pytest.mark.parametrize("path", [PlainPath, TunedPath])
+def test_a_reply_is_cut_off_only_if_it_reaches_the_limit_with_no_stop_token(path):
+    loaded = tiny("llava")
+    traces = [(request, PlainPath(loaded).trace(request)[0]) for request in requests(1)]
+    request, tokens = next((request, tokens) for request, tokens in traces if 1 < len(tokens) < 12)
+    asked = [replace(request, max_new_tokens=len(tokens) + more) for more in (-1, 0, 1)]
+    whole, short = loaded.chat.decode(tokens), loaded.chat.decode(tokens[:-1])
+    assert answers(path(loaded), asked) == [Generated(short, True), Generated(whole, False), Generated(whole, False)]
+
+
+@pytest.mark.parametrize("path", [PlainPath, TunedPath])
+@pytest.mark.parametrize("architecture", ["qwen3_vl", "qwen2_5_vl"])
+def test_an_image_that_the_processor_rejects_is_named(path, architecture):
+    strip = Turn("user", "Say.", picture("strip.png", (1000, 4)))
+    for turns in ((*SHOTS[0], strip), (strip, SHOTS[0][1], QUERIES[0])):
+        with pytest.raises(InputError, match=r"^strip\.png.*rejects this image of 1000 × 4 pixels .*aspect ratio"):
+            answers(path(tiny(architecture)), [*requests(1), Request(turns, 2)])
+
+
+@pytest.mark.parametrize("path", [PlainPath, TunedPath])
+@pytest.mark.parametrize("options", [{"max_new_tokens": 3}, {"continuations": ("his", "her")}], ids=["reply", "score"])
+def test_the_model_is_as_it_was_whenever_its_owner_has_control(monkeypatch, path, options):
+    monkeypatch.setattr(hardware, "cpu_multiplies", lambda dtype: False)
+    loaded = tiny("qwen3_vl", torch.bfloat16)
+    model = loaded.model
+    model.base_model.rope_deltas = offsets = torch.tensor([[7]])
+
+    def state():
+        layers = [(type(layer), "forward" in vars(layer), len(layer._forward_hooks)) for layer in model.modules()]
+        return layers, model.config.text_config._attn_implementation, model.base_model.rope_deltas is offsets
+
+    before, backend = state(), path(loaded)
+    abandoned = backend.answer(requests(1, **options))
+    next(abandoned)
+    assert state() == before
+
+    def fail(*_):
+        raise KeyboardInterrupt
+
+    with model.get_decoder().norm.register_forward_pre_hook(fail), pytest.raises(KeyboardInterrupt):
+        answers(backend, requests(1, **options))
+    assert state() == before
 
 
 def test_continuations_are_scored_whole_as_tokenized_in_context():
@@ -103,41 +139,13 @@ def test_continuations_are_scored_whole_as_tokenized_in_context():
     assert (len(his), her) == (1, pytest.approx([logprobs[at - 1, ids[at]].item() for at in (-2, -1)], abs=1e-4))
 
 
-def test_a_cached_prefix_never_stands_in_for_the_query():
-    tuned, plain = TunedPath(tiny("llava")), PlainPath(tiny("llava"))
-    tuned.trace(requests(4))
-    # Same tokens as the stored prefix up to the end of shot 3, but for the picture.
+def test_a_shared_prefix_never_stands_in_for_the_query():
+    loaded = tiny("llava")
+    # These have the tokens of the longer context up to the end of its third picture, but show other pictures there.
     asked = [Request((*SHOTS[0], *SHOTS[1], Turn("user", "Say.", picture(name))), 1) for name in "ab"]
-    first, second = (tuned.trace([request])[0][1] for request in asked)
-    assert (first - second).abs().max() > 0.01
-    torch.testing.assert_close(second, plain.trace(asked[1])[1], atol=1e-3, rtol=0)
-
-
-def test_shots_are_computed_once_for_all_queries_and_k():
-    tuned = TunedPath(tiny("llava"))
-    answers(tuned, requests(4))
-    first = tuned.engine.prefilled_tokens
-    answers(tuned, requests(2))
-    second = tuned.engine.prefilled_tokens - first
-    answers(tuned, requests(0))
-    assert second == tuned.engine.prefilled_tokens - first - second < first < 2 * second
-
-
-def test_retrieved_shots_that_start_alike_are_computed_once_whatever_their_k():
-    def tokens(asked):
-        tuned = tuned_path("llava", "cpu", long_row=0)
-        answers(tuned, asked)
-        return tuned.engine.prefilled_tokens
-
-    long, other, short, none = requests(4)[0], requests(2, SHOTS[::-1])[1], requests(2)[3], requests(0)[3]
-    assert 0 < tokens([long, other, short]) - tokens([long, other]) < tokens([none])
-
-
-def test_a_small_feature_cache_costs_time_but_not_correctness():
-    tuned = TunedPath(tiny("llava"))
-    tuned.encoder.budget = 1
-    assert answers(tuned, requests(2)) == answers(TunedPath(tiny("llava")), requests(2))
-    assert tuned.encoder.encoded == 24
+    *_, first, second = TunedPath(loaded).trace([*requests(4), *asked])
+    assert (first[1] - second[1]).abs().max() > 0.01
+    assert_same_traces([first, second], [PlainPath(loaded).trace(request) for request in asked])
 
 
 @pytest.mark.parametrize("start", ["", "<s>"])
@@ -162,22 +170,6 @@ def test_refusals(path):
         answers(path(broken), requests(0))
 
 
-def test_running_out_of_memory_halves_the_batch_and_loses_nothing(monkeypatch):
-    expected, call = answers(TunedPath(tiny("llava")), requests(2)), engine.Engine._call
-
-    def cramped(self, ids, *args, **kwargs):
-        if len(ids) > most:
-            raise torch.OutOfMemoryError("CUDA out of memory")
-        return call(self, ids, *args, **kwargs)
-
-    monkeypatch.setattr(engine.Engine, "_call", cramped)
-    most, tuned = 3, TunedPath(tiny("llava"))
-    assert (answers(tuned, requests(2)), tuned.batch_size) == (expected, 2)
-    most = 0
-    with pytest.raises(IncompleteError, match="Out of memory on a single request at k = 2"):
-        answers(tuned, requests(2))
-
-
 def test_only_the_paper_protocol_rounds_probabilities_to_the_models_dtype():
     def representable(**options):
         scored = answers(TunedPath(tiny("llava", torch.bfloat16)), requests(1, continuations=("his", "her"), **options))
@@ -188,16 +180,6 @@ def test_only_the_paper_protocol_rounds_probabilities_to_the_models_dtype():
     assert not representable()
 
 
-def test_widened_products_are_those_of_bfloat16(monkeypatch):
-    monkeypatch.setattr(widen, "cpu_multiplies", lambda dtype: False)
-    model = tiny("llava", torch.bfloat16).model
-    layer, inputs = model.model.multi_modal_projector.linear_2, torch.randn(64, 48).bfloat16()
-    expected = layer(inputs)
-    widen.widen_where_faster(model)
-    assert type(layer) is widen.WidenedLinear
-    torch.testing.assert_close(layer(inputs), expected)
-
-
 @pytest.mark.parametrize(("capabilities", "dtype"), [({"avx512_f": True}, "float32"), ({"amx_bf16": True}, "bfloat16")])
 def test_dtype_follows_the_hardware(monkeypatch, capabilities, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
@@ -206,19 +188,20 @@ def test_dtype_follows_the_hardware(monkeypatch, capabilities, dtype):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_an_unknown_architecture_that_agrees_takes_the_tuned_path(dtype):
-    assert isinstance(choose_path(tiny("llava", dtype, text_type="mistral", sliding_window=30)), TunedPath)
+    assert isinstance(choose_path(tiny("llava", dtype, text_type="ministral", sliding_window=30)), TunedPath)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("fault", ["disagrees", "fails"])
 def test_an_unknown_architecture_that_does_not_takes_the_plain_path(monkeypatch, caplog, fault, dtype):
     monkeypatch.setattr(choose, "TESTED", frozenset())
-    call = engine.Engine._call
+    run = ModelRunner.run
 
-    def wrong(self, ids, mask, positions, *args, **kwargs):
-        return call(self, ids, mask, positions * 2 if fault == "disagrees" else None, *args, **kwargs)
+    def wrong(self, rows, *arguments):
+        moved = [replace(row, positions=row.positions * 2 if fault == "disagrees" else None) for row in rows]
+        return run(self, moved, *arguments)
 
-    monkeypatch.setattr(engine.Engine, "_call", wrong)
+    monkeypatch.setattr(ModelRunner, "run", wrong)
     with caplog.at_level(logging.WARNING):
         path = choose_path(tiny("llava", dtype))
     assert isinstance(path, PlainPath)

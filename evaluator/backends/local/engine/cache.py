@@ -1,0 +1,60 @@
+"""The keys and values of every row in flight. Each is written once, and read where it lies."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Extent(NamedTuple):
+    """A stretch of consecutive slots in the cache."""
+
+    start: int
+    length: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.length
+
+
+def cut(extents: Sequence[Extent], start: int, end: int) -> list[Extent]:
+    """Return the slots of the tokens from `start` to `end`, where `extents` hold a sequence's tokens in order."""
+    kept, offset = [], 0
+    for extent in extents:
+        first, last = max(start - offset, 0), min(end - offset, extent.length)
+        if first < last:
+            kept.append(Extent(extent.start + first, last - first))
+        offset += extent.length
+    return kept
+
+
+class KeyValueCache:
+    """One buffer of keys and one of values per layer, each of shape (slots, key heads, head size).
+
+    Nothing is ever freed by name: a slot is free when no row refers to it.
+    """
+
+    def __init__(self, capacity: int, dtype: torch.dtype) -> None:
+        self.capacity, self.dtype = capacity, dtype
+        self._layers: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def find_room(self, length: int, taken: Iterable[Extent]) -> Extent | None:
+        """Return the first gap that is long enough. Slots that are never used take no main memory."""
+        start = 0
+        for extent in sorted(taken):
+            if extent.start - start >= length:
+                break
+            start = max(start, extent.end)
+        return Extent(start, length) if start + length <= self.capacity else None
+
+    def write(self, layer: int, slots: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Store one layer's new keys and values, and return its whole buffers."""
+        if layer not in self._layers:
+            self._layers[layer] = self._buffer(keys), self._buffer(values)
+        for buffer, states in zip(self._layers[layer], (keys, values), strict=True):
+            buffer.index_copy_(0, slots, states.to(self.dtype))
+        return self._layers[layer]
+
+    def _buffer(self, states: Tensor) -> Tensor:
+        return states.new_empty(self.capacity, *states.shape[1:], dtype=self.dtype)

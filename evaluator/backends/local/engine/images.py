@@ -1,0 +1,107 @@
+"""Decodes and resizes images in the background, ahead of the model."""
+
+import copy
+import inspect
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any
+
+from torch import Tensor
+
+from vlbicle.evaluator.backends.local.chat import Chat
+from vlbicle.evaluator.backends.local.loading import Loaded
+from vlbicle.evaluator.backends.local.pictures import process_picture
+from vlbicle.evaluator.conversation import Picture
+
+AHEAD_PER_THREAD = 8
+
+Pixels = dict[str, Tensor]
+"""The arguments of the model's `get_image_features` for one image."""
+
+
+@dataclass(frozen=True)
+class ImageTokens:
+    """What an image becomes in a prompt."""
+
+    text: str
+    """The text that takes the place of its placeholder."""
+    slots: int
+    """How many tokens of that text the features fill."""
+    grid: Tensor | None
+    """Its size in patches, for models whose positions have three axes."""
+    token_types: dict[str, dict[int, int]]
+    """For each per-token input that the processor makes, its value by token id."""
+
+
+class ImageProcessor:
+    """Runs the model's processor on one image at a time, from several threads, and remembers each image's tokens."""
+
+    def __init__(self, loaded: Loaded, threads: int) -> None:
+        self.threads = threads
+        self.known: dict[str, ImageTokens] = {}
+        self._image_token_id = loaded.model.config.image_token_id
+        self._parameters = inspect.signature(loaded.model.base_model.get_image_features).parameters
+        # Each thread takes a copy, because a tokenizer cannot be used from two threads at once.
+        self._chats: SimpleQueue[Chat] = SimpleQueue()
+        for _ in range(threads):
+            self._chats.put(copy.deepcopy(loaded.chat))
+
+    def process(self, picture: Picture) -> Pixels:
+        chat = self._chats.get()
+        try:
+            inputs: Any = process_picture(chat, picture, return_text_replacement_offsets=True)
+        finally:
+            self._chats.put(chat)
+        ((offsets,),) = inputs.pop("text_replacement_offsets")
+        ids = inputs["input_ids"][0].tolist()
+        token_types = {
+            name: dict(zip(ids, value[0].tolist(), strict=True))
+            for name, value in inputs.items()
+            if name.endswith("token_type_ids")
+        }
+        self.known[picture.sha256] = ImageTokens(
+            offsets["replacement"], ids.count(self._image_token_id), inputs.get("image_grid_thw"), token_types
+        )
+        return {name: value for name, value in inputs.items() if name in self._parameters}
+
+
+class ImageQueue:
+    """The images that one call will need, processed a few ahead of their use."""
+
+    def __init__(self, processor: ImageProcessor, pictures: Iterable[Picture]) -> None:
+        self._processor = processor
+        self._threads = ThreadPoolExecutor(processor.threads, thread_name_prefix="images")
+        self._waiting = {picture.sha256: picture for picture in pictures}
+        self._started: dict[str, Future[Pixels]] = {}
+        self._unseen: set[str] = set()
+        """The images that were started ahead, and that nobody has asked for yet."""
+        self._work_ahead()
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def tokens(self, picture: Picture) -> ImageTokens:
+        self._unseen.discard(picture.sha256)
+        if picture.sha256 in self._waiting or picture.sha256 not in self._processor.known:
+            self._start(picture)
+        self._work_ahead()
+        if picture.sha256 not in self._processor.known:
+            self._started[picture.sha256].result()
+        return self._processor.known[picture.sha256]
+
+    def take_pixels(self, picture: Picture) -> Pixels:
+        self._start(picture)
+        return self._started.pop(picture.sha256).result()
+
+    def _start(self, picture: Picture) -> None:
+        self._waiting.pop(picture.sha256, None)
+        if picture.sha256 not in self._started:
+            self._started[picture.sha256] = self._threads.submit(self._processor.process, picture)
+
+    def _work_ahead(self) -> None:
+        while self._waiting and len(self._unseen) < AHEAD_PER_THREAD * self._processor.threads:
+            picture = next(iter(self._waiting.values()))
+            self._unseen.add(picture.sha256)
+            self._start(picture)

@@ -1,0 +1,89 @@
+"""Faster forms of single layers, which stand in for the model's own during a pass."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vlbicle.common.hardware import emulates
+
+log = logging.getLogger(__name__)
+
+FEWEST_WIDENED_ROWS = 8
+"""Below this, converting the weights costs more than it saves."""
+
+Forwards = dict[nn.Module, Callable[..., Tensor]]
+
+
+def faster_forwards(model: Any) -> Forwards:
+    if model.device.type == "cuda":
+        return fused_norms(model)
+    return widened_linears(model) if emulates(model.device, model.dtype) else {}
+
+
+@contextmanager
+def standing_in(forwards: Mapping[nn.Module, Callable[..., Tensor]]) -> Iterator[None]:
+    # A layer that has a `forward` of its own, from the user or from accelerate, keeps it.
+    changed = [module for module in forwards if "forward" not in vars(module)]
+    try:
+        for module in changed:
+            vars(module)["forward"] = forwards[module]
+        yield
+    finally:
+        for module in changed:
+            vars(module).pop("forward", None)
+
+
+def widened_linears(model: Any) -> Forwards:
+    """Multiply in float32 and round the result, which keeps half precision usable on a CPU that only emulates it.
+
+    Half-precision kernels also add up in float32 and round once, so only the order of the sums differs. The output
+    projection is left out, because its conversion would take longer than its product.
+    """
+    head = model.get_output_embeddings()
+    return {
+        layer: partial(_widened, layer) for layer in model.modules() if type(layer) is nn.Linear and layer is not head
+    }
+
+
+def _widened(layer: nn.Linear, inputs: Tensor) -> Tensor:
+    if inputs.numel() < FEWEST_WIDENED_ROWS * layer.in_features:
+        return functional.linear(inputs, layer.weight, layer.bias)
+    bias = None if layer.bias is None else layer.bias.float()
+    return functional.linear(inputs.float(), layer.weight.float(), bias).to(inputs.dtype)
+
+
+@torch.inference_mode()
+def fused_norms(model: Any) -> Forwards:
+    """Use torch's RMSNorm, which on CUDA is one kernel where transformers launches eight, wherever the two agree."""
+    norms = [
+        layer
+        for layer in model.get_decoder().modules()
+        if type(layer).__name__.endswith("RMSNorm")
+        and hasattr(layer, "variance_epsilon")
+        and "forward" not in vars(layer)
+    ]
+    generator = torch.Generator().manual_seed(0)
+    try:
+        for norm in norms:
+            inputs = torch.randn(4, len(norm.weight), generator=generator).to(norm.weight)
+            torch.testing.assert_close(_fused_norm(norm, inputs), norm(inputs), atol=1e-4, rtol=_rounding(inputs))
+    except Exception as error:  # an unknown layer can differ in any way
+        cause = str(error).strip().partition("\n")[0][:200]
+        log.warning("The fused RMSNorm failed its check (%s). Using the model's own, which is slower.", cause)
+        return {}
+    return {norm: partial(_fused_norm, norm) for norm in norms}
+
+
+def _rounding(values: Tensor) -> float:
+    """Return how far two results may differ that are rounded at different steps."""
+    return max(1e-5, 2 * torch.finfo(values.dtype).eps)
+
+
+def _fused_norm(norm: Any, inputs: Tensor) -> Tensor:
+    return functional.rms_norm(inputs, norm.weight.shape, norm.weight, norm.variance_epsilon)

@@ -1,0 +1,100 @@
+"""The attention kernels and the faster layers, against plain ones."""
+
+import pytest
+import torch
+from torch.nn import functional
+
+from tests.support.engine import DEVICES, NEEDS_CUDA, assert_same_traces, requests, tuned_path
+from tests.support.tiny import TEXT, tiny
+from vlbicle.evaluator.backends.local.engine import kernels, layers
+from vlbicle.evaluator.backends.local.engine.cache import Extent
+from vlbicle.evaluator.backends.local.plain import PlainPath
+
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_the_plain_kernel_is_torchs_attention(monkeypatch, causal):
+    monkeypatch.setattr(kernels, "PLAIN_SCORES", 150)
+    queries, (keys, values) = torch.randn(9, 4, 8), torch.randn(2, 20, 2, 8)
+    found, _ = kernels.plain_kernel(queries, keys, values, kernels.Groups([9], [Extent(5, 9)], causal, CPU), 0.3)
+    parts = (part.transpose(0, 1) for part in (queries, keys[5:14], values[5:14]))
+    expected = functional.scaled_dot_product_attention(*parts, is_causal=causal, scale=0.3, enable_gqa=True)
+    torch.testing.assert_close(found, expected.transpose(0, 1))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_every_kernel_of_the_device_passes_its_check(device, dtype):
+    found = kernels.candidates(torch.device(device), dtype)
+    assert found
+    for kernel in found.values():
+        kernels.check_kernel(kernel, torch.device(device), dtype, heads=4, key_heads=2, head_size=64)
+
+
+def test_the_cuda_kernels_call_their_operators_as_torch_declares_them():
+    """Meta tensors check the arguments and the shapes of the results, and compute nothing."""
+    meta = torch.device("meta")
+    queries, keys = torch.empty(7, 8, 64, device=meta), torch.empty(50, 2, 64, device=meta)
+    for kernel in (kernels.flash_kernel, kernels.efficient_kernel):
+        for causal in (False, True):
+            groups = kernels.Groups([6, 1], [Extent(20, 6), Extent(0, 9)], causal, meta)
+            output, log_sum = kernel(queries, keys, keys, groups, 1.0)
+            assert (output.shape, log_sum.shape) == ((7, 8, 64), (7, 8))
+
+
+@pytest.mark.parametrize("fault", ["fails", "gives a wrong output", "gives a wrong log-sum-exp"])
+def test_a_kernel_that_fails_its_check_gives_way_with_a_warning(monkeypatch, caplog, fault):
+    def broken(*arguments):
+        if fault == "fails":
+            raise RuntimeError("no kernel image is available")
+        output, log_sum = kernels.cpu_kernel(*arguments)
+        return (output.flip(1), log_sum) if "output" in fault else (output, log_sum / 0.693)
+
+    monkeypatch.setattr(kernels, "candidates", lambda device, dtype: {"broken": broken})
+    loaded = tiny("llava")
+    tuned, asked = tuned_path(loaded), requests(2, max_new_tokens=3)[:3]
+    assert tuned.runner.kernel is kernels.plain_kernel
+    assert "The broken attention kernel failed its check" in caplog.text
+    assert_same_traces(tuned.trace(asked), [PlainPath(loaded).trace(request) for request in asked])
+
+
+@NEEDS_CUDA
+@pytest.mark.parametrize("architecture", ["idefics3", "gemma3"])
+def test_flash_attention_gives_the_logits_of_generate(monkeypatch, architecture):
+    monkeypatch.setitem(TEXT, "head_dim", 16)
+    loaded, asked = tiny(architecture, torch.float16, "cuda"), requests(2, max_new_tokens=2)
+    tuned = tuned_path(loaded, batch_size=3, pass_tokens=20)
+    assert tuned.runner.kernel is next(iter(kernels.candidates(loaded.model.device, torch.float16).values()))
+    for request, (tokens, logits) in zip(asked, tuned.trace(asked), strict=True):
+        expected_tokens, expected = PlainPath(loaded).trace(request)
+        steps = 2 if tokens[0] == expected_tokens[0] else 1
+        torch.testing.assert_close(logits[:steps], expected[:steps], atol=0.1, rtol=0)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_fused_norms_give_the_logits_of_generate(device):
+    loaded, asked = tiny("qwen3_vl", device=device), requests(1, max_new_tokens=3)[:3]
+    for name, weights in loaded.model.get_decoder().named_parameters():
+        if "norm" in name:
+            weights.data.uniform_(0.5, 1.5)
+    tuned = tuned_path(loaded)
+    tuned.runner.forwards = layers.fused_norms(loaded.model)
+    assert len(tuned.runner.forwards) == 2 * 4 + 1
+    assert_same_traces(tuned.trace(asked), [PlainPath(loaded).trace(request) for request in asked])
+    assert len(layers.fused_norms(loaded.model.bfloat16())) == 2 * 4 + 1
+
+
+def test_a_norm_that_computes_something_else_is_not_fused(monkeypatch, caplog):
+    model = tiny("llava").model
+    kind = type(model.get_decoder().norm)
+    forward = kind.forward
+    monkeypatch.setattr(kind, "forward", lambda self, inputs: 2 * forward(self, inputs))
+    assert layers.fused_norms(model) == {}
+    assert "The fused RMSNorm failed its check" in caplog.text
+
+
+def test_widened_products_are_those_of_bfloat16():
+    model = tiny("llava", torch.bfloat16).model
+    layer, inputs = model.model.multi_modal_projector.linear_2, torch.randn(64, 48).bfloat16()
+    torch.testing.assert_close(layers.widened_linears(model)[layer](inputs), layer(inputs))
