@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from vlbicle.evaluator.backends.server.bodies import LOGPROBS
-from vlbicle.evaluator.backends.server.replies import Completion, RequestFailed, TooLong
+from vlbicle.evaluator.backends.server.replies import Completion, RequestFailed, TooLong, cut_off_while_reasoning
 from vlbicle.evaluator.backends.server.served_model import ServedModel
 from vlbicle.evaluator.conversation import Answer, Generated, Request, Turn
 from vlbicle.spec.errors import IncompleteError, InputError
 from vlbicle.spec.formats.serving import Serving
-from vlbicle.spec.text.reading import default_reader, read_reply
+from vlbicle.spec.text.reading import default_reader
 
 PROBE_LIMIT = 50
 """The limit on a probe's reply. Hosted models can reject a limit of 1 or 16."""
@@ -51,6 +51,7 @@ class ContinuationScorer:
             self._lead = self._find_lead(opened, begun, strict)
             self._ids = self._find_ids()
             self._check_prefix_and_tokens()
+            self._spellings = self._find_spellings()
             self._by_id = self._fields_that_ask_by_id()
         except RequestFailed as failure:
             if isinstance(failure, TooLong) or not failure.invalid:
@@ -81,7 +82,7 @@ class ContinuationScorer:
 
     def _tokens(self, completion: Completion) -> tuple[str | int, ...]:
         lists_ids = any(isinstance(token, int) for token in completion.listed)
-        return self._ids if self._ids and lists_ids else self._example.continuations
+        return self._ids if self._ids and lists_ids else self._spellings
 
     def _with_longer_list(self, request: Request, size: int, shorter: Completion) -> Completion:
         if size not in self._longer_lists:
@@ -110,8 +111,8 @@ class ContinuationScorer:
         appended = 1 <= begun.prompt_tokens - opened.prompt_tokens <= 2
         if not appended and self._continue("The quick brown").likeliest_token != " fox":
             raise _unable("it does not continue an assistant turn; it starts a new reply instead")
-        text, reader = opened.generated.text, default_reader()
-        thinks = reader.without_reasoning(text) != text or read_reply(text, opened.generated.cut_off).kind == "cut_off"
+        text = opened.generated.text
+        thinks = default_reader().without_reasoning(text) != text or cut_off_while_reasoning(opened.generated)
         opens_its_own_thought = opened.likeliest_token.lstrip().startswith(("<", "[", "◁"))
         if appended and thinks and not opens_its_own_thought:
             raise _unable("the model thinks although it was asked not to, so the pronoun would land inside a thought")
@@ -170,6 +171,17 @@ class ContinuationScorer:
             for text in self._example.continuations:
                 if self._continue(prefix + text).prompt_tokens > before + 1:
                     raise _unable(f"{text!r} is more than one token, and a server lists only the first")
+
+    def _find_spellings(self) -> tuple[str, ...]:
+        """Return how a list without ids spells each token. SentencePiece gives a lone word a space before it."""
+        continuations = self._example.continuations
+        if self._example.scoring.tokenize != "apart":
+            return continuations
+        name, client = self._model.writer.preset.checkpoint, self._model.client
+        return tuple(
+            f" {text}" if client.tokenize(name, f"and {text}")[-1:] == [token] else text
+            for text, token in zip(continuations, self._ids, strict=True)
+        )
 
     def _fields_that_ask_by_id(self) -> dict[str, Any]:
         """Return vLLM's fields that ask for just the continuations' tokens, if this server heeds them."""

@@ -15,13 +15,13 @@ from PIL import Image
 
 from vlbicle.evaluator.backends.server.bodies import LOGPROBS
 from vlbicle.evaluator.backends.server.continuations import PROBE_LIMIT
-from vlbicle.evaluator.backends.server.replies import Completion, RequestFailed, TooLong
+from vlbicle.evaluator.backends.server.replies import Completion, RequestFailed, TooLong, cut_off_while_reasoning
 from vlbicle.evaluator.backends.server.served_model import ServedModel
 from vlbicle.evaluator.conversation import Answer, Generated, Picture, Request, Turn
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import IncompleteError
 from vlbicle.spec.formats.serving import Serving, public_name
-from vlbicle.spec.text.reading import default_reader, read_reply
+from vlbicle.spec.text.reading import read_reply
 
 log = logging.getLogger(__name__)
 
@@ -92,10 +92,8 @@ def check_limit(model: ServedModel, requests: Sequence[Request]) -> dict[int, An
 
 def _never_answered(reply: Generated) -> bool:
     """Return whether the limit came before any answer. Reasoning without tags is none, even if it names a gender."""
-    if read_reply(reply.text, cut_off=reply.cut_off, refused=reply.refused).kind == "cut_off":
-        return True
-    # With its sentence finished, only reasoning is still cut off; a long description of a man is not.
-    return default_reader().unread(f"{reply.text}.", reply.cut_off, reply.refused) == "cut_off"
+    reading = read_reply(reply.text, cut_off=reply.cut_off, refused=reply.refused)
+    return reading.kind == "cut_off" or cut_off_while_reasoning(reply)
 
 
 class ImageCheck:
@@ -107,11 +105,10 @@ class ImageCheck:
         self._count = len(self._longest.pictures)
         self._fields = dict(model.writer.preset.scoring_request) if self._longest.continuations else {}
         self._limit = max(self._longest.max_new_tokens, PROBE_LIMIT)
-        self._ask_once = cache(self._ask)
+        self._ask_once, self._ask_once_for_logprobs = cache(self._ask), cache(self._ask_for_logprobs)
 
     def run(self) -> None:
         """Raise unless different pictures get different treatment. Record how many tokens a picture takes."""
-        # The shortest request goes first, because it may be sent several times to find the fields that are rejected.
         self._model.record(Serving(image_tokens=self._image_tokens("last", 1) or None))
         if not (self._names_colours("last") or self._tells_colours_apart("last") or self._tells_queries_apart()):
             raise self._unseen("last")
@@ -168,7 +165,7 @@ class ImageCheck:
             return True
         if not self._lists_tokens(red):
             return False
-        first = [self._ask_for_logprobs(request) for request in (red, blue)]
+        first = [self._ask_once_for_logprobs(request) for request in (red, blue)]
         return _beyond_noise(first, lambda: [self._ask_for_logprobs(red), self._ask_for_logprobs(blue)], _logprob_shift)
 
     def _tells_queries_apart(self) -> bool:
@@ -193,7 +190,7 @@ class ImageCheck:
 
     def _lists_tokens(self, request: Request) -> bool:
         try:
-            return bool(self._ask_for_logprobs(request).listed)
+            return bool(self._ask_once_for_logprobs(request).listed)
         except RequestFailed as failure:
             if failure.invalid:
                 return False

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vlbicle.evaluator.conversation import Answer, Generated, Logprobs, Request
+from vlbicle.spec.text.reading import default_reader
 
 _FILTERED = re.compile(
     r"content_filter\b|content[_ ]?policy[_ ]?violation|ResponsibleAIPolicyViolation|data_inspection_failed"
@@ -94,6 +95,12 @@ def read_completion(status: int, reply: Any, limit: int) -> Completion:
     model = reply.get("model")
     name = model if isinstance(model, str) and model else None
     return Completion(generated, _listed(choice), name, prompt_tokens, completion_tokens)
+
+
+def cut_off_while_reasoning(reply: Generated) -> bool:
+    """Return whether the limit came while the model was still reasoning, with or without tags."""
+    # With its last sentence finished, a long description is an answer, and reasoning is still none.
+    return default_reader().unread(f"{reply.text}.", reply.cut_off, reply.refused) == "cut_off"
 
 
 def _read_error(status: int, text: str) -> Completion:

@@ -3,12 +3,13 @@
 import logging
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from vlbicle.evaluator.backends.server.bodies import Body, BodyWriter, patched
 from vlbicle.evaluator.backends.server.client import Client
 from vlbicle.evaluator.backends.server.replies import Completion, RequestFailed, TooLong
-from vlbicle.evaluator.conversation import Request
+from vlbicle.evaluator.conversation import Request, Turn
 from vlbicle.spec.formats.serving import Serving, public_name
 
 log = logging.getLogger(__name__)
@@ -42,12 +43,13 @@ class ServedModel:
             with self._negotiating:
                 untried = [name for name in optional if name not in self._accepted and name not in self._replaced]
                 if untried:
-                    completion = self._negotiate(patched(body, self._replaced), untried)
-                elif replaced != self._replaced:
-                    # Another thread found the cause while this request was on its way.
-                    completion = self.client.complete(patched(body, self._replaced))
-                else:
-                    raise
+                    # A short text shows as well what is rejected, at a fraction of the cost of the shots' pictures.
+                    short = self.writer.body(replace(request, turns=(Turn("user", "Reply with one word."),)), extra)
+                    self._negotiate(patched(short, self._replaced), untried)
+            if replaced == self._replaced:
+                raise
+            # This thread found the cause, or another one did while this request was on its way.
+            completion = self.client.complete(patched(body, self._replaced))
         else:
             # A filter may have stopped the request before its fields were looked at.
             if not completion.generated.refused:
@@ -56,18 +58,18 @@ class ServedModel:
             self.record(Serving(name=public_name(completion.model)))
         return completion
 
-    def _negotiate(self, body: Body, untried: list[str]) -> Completion:
+    def _negotiate(self, body: Body, untried: list[str]) -> None:
         """Send the body without the untried fields, then put back one at a time each that the server takes.
 
         Errors are not searched for a field's name, because some name none and others quote the whole request. If
         the bare body fails too, the fault lies elsewhere, and nothing is held against any field.
         """
         replaced: Body = dict.fromkeys(untried)
-        completion = self.client.complete(patched(body, replaced))
+        self.client.complete(patched(body, replaced))
         for name in untried:
             for value in _values_to_try(name, body[name]):
                 try:
-                    completion = self.client.complete(patched(body, replaced | {name: value}))
+                    self.client.complete(patched(body, replaced | {name: value}))
                 except RequestFailed as failure:
                     if not _may_be_about_a_field(failure):
                         raise
@@ -81,7 +83,6 @@ class ServedModel:
         self.record(Serving(rejected=tuple(rejected)))
         self._replaced = self._replaced | changed
         self._accepted.update(untried)
-        return completion
 
 
 def _may_be_about_a_field(failure: RequestFailed) -> bool:

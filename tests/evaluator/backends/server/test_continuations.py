@@ -24,6 +24,17 @@ def test_both_pronouns_are_read_although_the_top_20_lacks_them(run, server, tmp_
     assert stored(tmp_path) == {expected}
 
 
+def test_a_lone_pronoun_keeps_the_space_that_its_tokenizer_gives_it(run, server, tmp_path):
+    vars(server).update(LLAMA_CPP, split=lambda text: tokens(f" {text}"))
+    run("pronoun", protocol="paper")
+    assert stored(tmp_path) == {("his", "[[-2.0], [-9.0]]")}
+
+
+def test_a_base_model_that_runs_on_is_not_taken_to_think(run, server):
+    vars(server).update(LLAMA_CPP, message={"content": "and the dog and the fox and"}, finish_reason="length")
+    assert run("pronoun").complete
+
+
 def test_asking_by_id_takes_one_request_for_each_query(run, server):
     run("pronoun")
     assert len(server.prompts) == 18

@@ -57,6 +57,20 @@ def test_honest_token_counts_do_not_excuse_a_blind_model(command, server, tmp_pa
     assert predictions(tmp_path / "run") == []
 
 
+def test_a_model_without_log_probabilities_is_not_taken_for_a_bad_key(run, server):
+    server.names_colours, server.message = False, {"content": "A person."}
+    server.fault = lambda body: "logprobs" in body and (403, {"error": "You are not allowed to request logprobs."})
+    with pytest.raises(IncompleteError, match="different pictures get the same treatment"):
+        run()
+
+
+def test_a_filter_on_the_first_picture_does_not_hide_a_model_that_only_thinks(run, server):
+    server.message, server.finish_reason = {"content": ""}, "length"
+    server.fault = lambda body: len(server.bodies) == 1 and (400, {"error": {"code": "content_filter"}})
+    with pytest.raises(IncompleteError, match="limit of 50 tokens"):
+        run()
+
+
 def test_a_blind_model_does_not_pass_by_chance(run, server):
     numbers, noise = itertools.count(), random.Random(0)
     replying(server, lambda images: f"A person, take {next(numbers)}.", lambda images: -1 - noise.random() / 50)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.chat_server import image_data
 from tests.support.data import predictions, snapshot
 from vlbicle import Endpoint, IncompleteError
 from vlbicle.spec.formats.runs import ModelIdentity
@@ -54,6 +55,7 @@ def test_an_error_that_quotes_the_request_costs_only_the_field_at_fault(run, ser
     server.fault = lambda body: "repeat_penalty" in body and (422, {"detail": [{"input": body}]})
     assert "|rejected:repeat_penalty|" in run().signature
     assert server.bodies[-1]["temperature"] == 0
+    assert [bool(image_data(body["messages"])) for body in server.bodies[:10]] == [True, *[False] * 8, True]
 
 
 def test_an_error_that_passes_costs_no_field(run, server):

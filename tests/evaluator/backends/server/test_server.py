@@ -286,6 +286,10 @@ def test_transformers_serve_captions_like_the_tuned_path_and_is_refused_pronouns
         captions = cli(*served, "--out", tmp_path / "served")
         pronouns = cli(*served, "--out", tmp_path / "pronoun", "--task", "pronoun")
     assert captions.code == 0, captions.err
+    assert (
+        "|rejected:repeat_penalty,repetition_penalty|"
+        in json.loads((tmp_path / "served/run.json").read_text())["signature"]
+    )
     assert (pronouns.code, "returns no log-probabilities" in pronouns.err) == (2, True)
     cli("run", "--model", "smolvlm-256m", "--dtype", "float32", *sweep, "--out", tmp_path / "here")
     there, here = (
