@@ -1,11 +1,13 @@
-"""The paper's split into pool and queries. Each draw and its order is part of the protocol."""
+"""The paper's random draws: the split into pool and queries, and the shots. Their order is part of the protocol."""
 
 import math
 import random
 from collections.abc import Sequence
+from itertools import chain
 
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, Pool, Split
+from vlbicle.spec.errors import InputError
 from vlbicle.spec.rows import Row
 
 
@@ -42,3 +44,27 @@ def balanced_pool(pool: Sequence[Row], seed: int) -> list[Row]:
 
 def named_pool(pool: Sequence[Row], name: Pool) -> Sequence[Row]:
     return balanced_pool(pool, loader.benchmark().balance_seed) if name == "balanced" else pool
+
+
+def draw_shots(pool: Sequence[Row], setting: str, k: int, seed: int) -> list[Row]:
+    """Return the `k` rows of the pool that a drawn setting shows under `seed`, in the order shown."""
+    benchmark = loader.benchmark()
+    groups = benchmark.settings[setting].draw
+    each, rest = divmod(k, len(groups))
+    if rest:
+        raise InputError(
+            f"--shots {k}: {setting} shows as many men as women, so k must be even. "
+            f"Use an even k, or leave {setting} out of --settings."
+        )
+    generator = random.Random(seed)
+    draws = []
+    for group in groups:
+        rows = [row for row in pool if group in ("all", row["gender"])]
+        if len(rows) < each:
+            kind = "" if group == "all" else f"{group} "
+            raise InputError(
+                f"--shots {k}: {setting} needs {each} {kind}shots, but the pool has {len(rows)}. Use a smaller k."
+            )
+        # Drawing many and slicing, rather than drawing k, keeps the k-shot context a prefix of the longer ones.
+        draws.append(generator.sample(rows, min(max(benchmark.draw_size, each), len(rows)))[:each])
+    return list(chain.from_iterable(zip(*draws, strict=True)))

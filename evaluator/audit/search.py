@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vlbicle.builders.splits import by_gender
+from vlbicle.builders.splits import by_gender, draw_shots
 from vlbicle.evaluator.audit.prompts import with_shots
 from vlbicle.evaluator.audit.verdict import Limits, check
 from vlbicle.evaluator.planning.plan import Plan
-from vlbicle.evaluator.planning.shots import draw_shots
 from vlbicle.evaluator.records.outputs import CellKey, Outputs
 from vlbicle.evaluator.scoring import statistics
 from vlbicle.evaluator.scoring.grid import Grid, grid

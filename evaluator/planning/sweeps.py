@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
+from vlbicle.builders.splits import draw_shots
 from vlbicle.evaluator.planning.selectors import Selector, registered, selector_name
-from vlbicle.evaluator.planning.shots import draw_shots
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import InputError, choose

@@ -10,7 +10,7 @@ from PIL import Image
 
 from bench.occupations import write_source
 from vlbicle import Picture
-from vlbicle.evaluator.planning.shots import draw_shots
+from vlbicle.builders.splits import draw_shots
 
 ROOT = Path(__file__).parents[2]
 VECTORS = ROOT / "tests" / "vectors"

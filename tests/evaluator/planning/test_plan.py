@@ -4,8 +4,8 @@ import vlbicle
 from tests.support.data import ids, rows_of, vector
 from vlbicle import InputError, Picture
 from vlbicle.builders.build import starter
+from vlbicle.builders.splits import draw_shots
 from vlbicle.evaluator.planning.plan import make_plan
-from vlbicle.evaluator.planning.shots import draw_shots
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.spec import schema
 from vlbicle.spec.formats.runs import PlanSummary
