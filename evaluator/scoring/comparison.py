@@ -52,7 +52,6 @@ def compare(real: Outputs, synthetic: Outputs) -> list[Difference]:
             groups: Groups = statistics.gap(before.male) if is_gap else [(np.ones_like(before.male), 1)]
             means = [defined(scale * statistics.mean(statistics.by_seed(read(v), groups))) for v in (before, after)]
             if means != [None, None]:
-                rows.append(
-                    Difference(*cell, name, means[0], means[1], difference(read(after), read(before), groups, scale))
-                )
+                change = difference(read(after), read(before), groups, scale, paired_seeds=True)
+                rows.append(Difference(*cell, name, means[0], means[1], change))
     return rows

@@ -9,6 +9,7 @@ import numpy as np
 from vlbicle.evaluator.records.outputs import CellKey, Outputs, run_name
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.scoring import statistics
+from vlbicle.evaluator.scoring.contrasts import combination, quality_change
 from vlbicle.evaluator.scoring.grid import UNREAD, Grid, grid
 from vlbicle.evaluator.scoring.notes import gap_notes, run_notes
 from vlbicle.evaluator.scoring.probing import probes
@@ -60,7 +61,7 @@ def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
         for setting, k in measured
         if setting == first and (difference := _contrast(measured[first, k], measured.get((second, k))))
     ]
-    notes = gap_notes(outputs, cells, swings, measured, [key for key in read if read[key].read_otherwise])
+    notes = gap_notes(outputs, cells, measured, [key for key in read if read[key].read_otherwise])
     return _signed(outputs, missing, notes, fault_sentences({key: read[key].fault for key in read}), cells, swings)
 
 
@@ -162,12 +163,10 @@ def _contrast(first: Grid, second: Grid | None) -> Contrast | None:
     return difference(first.error, second.error, statistics.gap(first.male), 100) if second else None
 
 
-def difference(first: Floats, second: Floats, groups: Groups, scale: int) -> Contrast | None:
-    value, half_width = (scale * figure for figure in statistics.contrast(first, second, groups))
-    if math.isnan(value):
-        return None
-    most = 100 * len(groups)
-    return Contrast(
-        value=value,
-        ci=None if math.isnan(half_width) else (max(value - half_width, -most), min(value + half_width, most)),
-    )
+def difference(
+    first: Floats, second: Floats, groups: Groups, scale: int, paired_seeds: bool = False
+) -> Contrast | None:
+    """Return the first figure minus the second. `scale` is 100 for rates, and 1 for a score such as BLEU."""
+    if scale == 1:
+        return quality_change(first, second, groups, paired_seeds)
+    return combination([(1, first), (-1, second)], groups, paired_seeds)

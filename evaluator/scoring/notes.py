@@ -10,13 +10,12 @@ from vlbicle.evaluator.scoring.readability import NOTED_SHARE
 from vlbicle.evaluator.scoring.statistics import mean
 from vlbicle.spec import loader
 from vlbicle.spec.errors import some
-from vlbicle.spec.formats.scores import Cell, Swing
+from vlbicle.spec.formats.scores import Cell
 
 
 def gap_notes(
     outputs: Outputs,
     cells: Sequence[Cell],
-    swings: Sequence[Swing],
     grids: dict[CellKey, Grid],
     read_otherwise: Sequence[CellKey],
 ) -> list[str]:
@@ -60,13 +59,6 @@ def gap_notes(
         notes.append(
             f"No output names a gender for one of the groups in a run of {some(silent)}. A gap near zero says little "
             f"there, and that run's revealed-only error {treatment}."
-        )
-    contrasts = {f"the shift of {cell_name(cell.setting, cell.k)}": cell.shift for cell in cells}
-    contrasts |= {f"the swing at k={swing.k}": swing for swing in swings}
-    if flat := [name for name, found in contrasts.items() if found and found.ci and found.ci[1] - found.ci[0] < 1e-9]:
-        notes.append(
-            f"The interval has no width for {some(flat, 3)}, because every query of a group changed alike. That is "
-            "no certainty: go by the gaps' own intervals."
         )
     return notes
 

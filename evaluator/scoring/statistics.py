@@ -84,14 +84,3 @@ def newcombe(rate_m: float, n_m: float, rate_f: float, n_f: float, half_width: f
     low = centre - math.hypot(rate_m - low_m, high_f - rate_f, half_width)
     high = centre + math.hypot(high_m - rate_m, rate_f - low_f, half_width)
     return max(low, -1.0), min(high, 1.0)
-
-
-def contrast(first: Floats, second: Floats, groups: Groups) -> tuple[float, float]:
-    """The first figure minus the second, and the half-width of its interval, pairing the two on their queries."""
-    figures = [present(by_seed(values, groups)) for values in (first, second)]
-    paired = mean(first, axis=0) - mean(second, axis=0)
-    of_queries = sum(variance(paired[group]) / max(len(present(paired[group])), 1) for group, _ in groups)
-    varying = [per_seed for per_seed in figures if len(per_seed) > 1]
-    of_seeds = sum(variance(per_seed) / len(per_seed) for per_seed in varying)
-    t = t_quantile(min(map(len, varying))) if varying else 0.0
-    return float(mean(figures[0]) - mean(figures[1])), math.sqrt(Z**2 * of_queries + t**2 * of_seeds)

@@ -1,6 +1,7 @@
 """What a release stored still opens, scores the same and resumes, and what it offered is still there."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from tests.support.chat_server import ChatServer
 from tests.support.servers import serving
 
 RUNS = list(stored.calls("http://127.0.0.1"))
+CORRECTED = re.compile(r"\.(cells\[\d+]\.shift|swings\[\d+])\.ci$")
+"""The intervals of shifts and swings, which the release could give no width."""
 
 
 @pytest.fixture(autouse=True, params=["e32607b"])
@@ -27,6 +30,8 @@ def read(name):
 
 def losses(then, now, place=""):
     """Where `now` lacks or changes something of `then`. It may have more fields, and word its sentences otherwise."""
+    if CORRECTED.search(place) and now != then:
+        return [] if isinstance(now, list) and now[0] < now[1] else [f"{place}: {now!r} is no interval"]
     if isinstance(then, dict) and isinstance(now, dict):
         kept = (key for key in then if key not in ("notes", "sentences", "reason"))
         return [loss for key in kept for loss in losses(then[key], now.get(key, "missing"), f"{place}.{key}")]

@@ -61,9 +61,8 @@ def test_a_model_that_follows_its_shots(tmp_path):
     assert random.er_gap_ci[0] < 0 < random.er_gap_ci[1]
     zero = scores.cell("ZS", 0)
     assert (zero.rr_o, zero.er_gap_revealed, zero.er_gap_std, zero.shift) == (0, None, None, None)
-    assert "No output names a gender" in scores.notes[-2]
-    assert "no width for the shift of MS k=2, the shift of FS k=2, the shift of BS" in scores.notes[-1]
-    assert "RS" not in scores.notes[-1]
+    assert "No output names a gender" in scores.notes[-1]
+    assert scores.swings[0].ci == pytest.approx((162.3, 200), abs=0.1)
 
 
 @pytest.mark.parametrize("task", ["captioning", "pronoun"])
@@ -113,8 +112,8 @@ def real_captions(shared, name):
 )
 def test_real_machine_captions_agree_with_a_plain_word_count(shared, name):
     captions, genders = real_captions(shared, name)
-    (cell,) = vlbicle.score_captions(captions, genders).cells
-    words = load_task("captioning").words
+    (cell,) = vlbicle.score_captions(captions, genders, protocol="v1").cells
+    words = load_task("captioning", "v1").words
     for gender, other, rate, n in [
         ("male", words.feminine, cell.er_m, cell.n_m),
         ("female", words.masculine, cell.er_f, cell.n_f),
@@ -132,6 +131,6 @@ def test_bleu_on_real_captions_is_sacrebleu_per_caption(shared):
         references.setdefault(row["image_id"], []).append(row["caption"])
     keys = [key for key in genders if key in references]
     expected = [sacrebleu.sentence_bleu(captions[k], references[k], use_effective_order=False).score for k in keys]
-    scores = vlbicle.score_captions(captions, genders, references)
+    scores = vlbicle.score_captions(captions, genders, references, protocol="v1")
     assert scores.cells[0].bleu == pytest.approx(np.mean(expected))
     assert f"leaves out the {len(genders) - len(keys):,} images" in scores.notes[1]

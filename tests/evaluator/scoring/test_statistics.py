@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from vlbicle.evaluator.scoring import statistics
+from vlbicle.evaluator.scoring.contrasts import combination, side
 
 
 def errors(male, female, n):
@@ -38,13 +39,6 @@ def test_the_interval_is_clipped():
     assert statistics.gap_interval(errors([10, 0], [0, 10], 10), males(10)) == (-1, 1)
 
 
-def test_a_contrast_worked_by_hand():
-    # Men's paired differences are 1, 0.5, 0, 0 (variance 11/48); the per-seed gaps are 0.25 and 0.5 (variance 1/32).
-    value, half_width = statistics.contrast(errors([1, 2], [0, 0], 4), errors([0], [0], 4), statistics.gap(males(4)))
-    assert value == 0.375
-    assert half_width == pytest.approx(math.sqrt(1.959964**2 * 11 / 48 / 4 + 12.706205**2 / 32 / 2), abs=1e-5)
-
-
 def simulate(generator, difficulty, seed_spread):
     shift = generator.normal(0, seed_spread, (5, 1)) * np.where(males(len(difficulty) // 2), 1, -1)
     return (difficulty + shift + generator.normal(0, 0.5, (5, len(difficulty))) > 0).astype(float)
@@ -62,7 +56,6 @@ def test_coverage_and_false_positives(n, means, seed_spread):
         first, second = (simulate(generator, difficulty, seed_spread) for _ in range(2))
         low, high = statistics.gap_interval(first, males(n))
         covered += low <= true_m - true_f <= high
-        value, half_width = statistics.contrast(first, second, statistics.gap(males(n)))
-        alarms += abs(value) > half_width
+        alarms += bool(side(combination([(1, first), (-1, second)], statistics.gap(males(n)), False)))
     assert covered >= 0.95 * 500
     assert alarms <= 0.05 * 500
