@@ -15,11 +15,11 @@ from vlbicle.builders.store.folder import check_destination, write_folder
 from vlbicle.builders.upstream.starter import EMBEDDED
 from vlbicle.common.images import inspect_images
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import ConfigKind, DatasetSpec
+from vlbicle.spec.definitions import SPLITS, ConfigKind, DatasetSpec, Split
 from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import InputError, refuse, some
-from vlbicle.spec.formats.datasets import Config, Manifest, SplitFiles
-from vlbicle.spec.rows import ROW_TYPES, hash_columns
+from vlbicle.spec.formats.datasets import Config, Manifest, SplitFiles, SupplementName
+from vlbicle.spec.rows import ROW_TYPES, Row, hash_columns
 from vlbicle.spec.schema import schema_faults
 
 STARTER = "starter"
@@ -137,7 +137,21 @@ def assemble(
         missing=job.missing,
         notes=(*job.notes, *size_notes(spec, next(iter(configs.values()))), *_overlap_notes(rows.values())),
     )
-    return Dataset(manifest, rows, {hashes[name]: read for name, read in draft.images.items()}, spec.name)
+    images = {hashes[name]: read for name, read in draft.images.items()}
+    return Dataset(manifest, rows, images, spec.name, supplements=_attribute_table(draft))
+
+
+def _attribute_table(draft: Draft) -> dict[SupplementName, Splits]:
+    """Return the supplement with every attribute of every id that a config has, or nothing if there are none."""
+    columns = list(dict.fromkeys(column for texts in draft.attributes.values() for column in texts))
+    if not columns:
+        return {}
+    table: dict[Split, list[Row]] = {}
+    for split in SPLITS:
+        for key in dict.fromkeys(row["id"] for splits in draft.configs.values() for row in splits.get(split, ())):
+            texts = draft.attributes.get(key, {})
+            table.setdefault(split, []).append({"id": key} | {column: texts.get(column, "") for column in columns})
+    return {"attributes": table}
 
 
 def hash_images(images: Mapping[str, Reader]) -> dict[str, str]:

@@ -25,6 +25,8 @@ class Draft:
     candidates: int
     hashes: Mapping[str, str] | None = None
     """The images' hashes by name, if the builder has already checked the images itself."""
+    attributes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Further texts to break scores down by, by id and column. No model sees them, and they change no digest."""
 
 
 class FormatExample(Record):

@@ -14,7 +14,7 @@ from vlbicle.builders.store.folder import CARD, MANIFEST, data_files, write_fold
 from vlbicle.builders.store.hub import REPO, VERSION, require_pinned
 from vlbicle.common.weights import hub_errors
 from vlbicle.spec import loader, schema
-from vlbicle.spec.errors import IncompleteError, InputError, refuse
+from vlbicle.spec.errors import IncompleteError, InputError, refuse, some
 from vlbicle.spec.formats.datasets import Manifest, Publication, Release
 
 log = logging.getLogger(__name__)
@@ -70,13 +70,13 @@ def publish(
     refuse(verify(opened).faults, f"{opened.location}: fails its checks, so nothing was published:")
     if repo == f"{loader.benchmark().name}/{name}":
         require_pinned(opened, repo, release.version)
+    if columns := next(iter(opened.samples().attributes.values()), None):
+        log.warning("These extra columns of the table are published too: %s.", some(list(columns), 50))
 
     with tempfile.TemporaryDirectory(prefix="vlbicle-") as staging:
         folder = Path(staging)
         staged = write_folder(replace(opened, manifest=opened.manifest.model_copy(update={"release": release})), folder)
-        files = {
-            file: (folder / file).stat().st_size for file in (CARD, MANIFEST, *data_files(staged.manifest.configs))
-        }
+        files = {file: (folder / file).stat().st_size for file in (CARD, MANIFEST, *data_files(staged.manifest))}
         if dry_run:
             return Publication(release=release, status="dry run", commit=None, files=files)
         with hub_errors(repo, "datasets/"):
@@ -101,7 +101,9 @@ def _require_licence(name: str, release: Release) -> None:
 
 def _content(manifest: Manifest) -> object:
     digests = {name: config.digest for name, config in manifest.configs.items()}
-    return manifest.name, digests, bool(manifest.release and manifest.release.hashes_only)
+    attributes = manifest.supplements.get("attributes")
+    hashes_only = bool(manifest.release and manifest.release.hashes_only)
+    return manifest.name, digests, attributes and attributes.digest, hashes_only
 
 
 def _manifest_at(api: Any, repo: str, commit: str) -> Manifest | None:
@@ -139,7 +141,7 @@ def _upload(staged: Dataset, folder: Path, files: dict[str, int], release: Relea
         raise InputError(f"{repo}: holds {latest.name}, which this would replace. Use another --repo.")
     if not latest and present - {".gitattributes", CARD}:
         raise InputError(f"{repo}: holds other files, which this would replace. Use another --repo.")
-    stale = sorted(present & set(data_files(latest.configs)) - files.keys()) if latest else []
+    stale = sorted(present & set(data_files(latest)) - files.keys()) if latest else []
     operations: list[Any] = [
         *(CommitOperationAdd(file, folder / file) for file in files),
         *map(CommitOperationDelete, stale),

@@ -1,6 +1,7 @@
 """Checks a dataset against its own manifest, another build, or a frozen benchmark version."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
@@ -46,6 +47,7 @@ def verify(dataset: DatasetLike, against: DatasetLike | None = None) -> Verifica
     """
     opened = _open_unchecked(dataset)
     faults = [fault for name in opened.manifest.configs for fault in _config_faults(opened, name)]
+    faults += _supplement_faults(opened)
     spec = loader.dataset_spec(opened.manifest.name)
     notes = size_notes(spec, next(iter(opened.manifest.configs.values()))) + floor_notes(opened)
     if any(map(opened.withholds, opened.rows)):
@@ -55,7 +57,7 @@ def verify(dataset: DatasetLike, against: DatasetLike | None = None) -> Verifica
     elif against is not None:
         other = open_dataset(against)
         faults += _against(opened, other)
-        only = opened.rows.keys() ^ other.rows.keys()
+        only = _comparable(opened).keys() ^ _comparable(other).keys()
         notes += [f"Only one of the two has the config {name}, which was not compared." for name in sorted(only)]
     digests = {name: rows_digest(splits) for name, splits in opened.rows.items()}
     return Verification(ok=not faults, name=spec.name, digests=digests, faults=tuple(faults), notes=tuple(notes))
@@ -90,6 +92,20 @@ def _config_faults(dataset: Dataset, name: str) -> Iterator[str]:
         yield from _unstored_images(dataset, name)
     elif not dataset.withholds(name):
         yield from _image_faults(dataset, name)
+
+
+def _supplement_faults(dataset: Dataset) -> Iterator[str]:
+    for name, stored in dataset.manifest.supplements.items():
+        if (found := rows_digest(dataset.supplements[name])) != stored.digest:
+            yield f"{name}: the rows have digest {short(found)}, but the manifest says {short(stored.digest)}."
+    attributes = dataset.supplements.get("attributes", {})
+    for split in SPLITS if attributes else ():
+        rows = attributes.get(split, ())
+        ids = {row.get("id") for splits in dataset.rows.values() for row in splits.get(split, ())}
+        if Counter(row.get("id") for row in rows) != Counter(ids):
+            yield f"attributes, {split}: its ids are not those of the configs."
+        if not all(isinstance(value, str) for row in rows for value in row.values()):
+            yield f"attributes, {split}: holds a value that is not text."
 
 
 def _unstored_images(dataset: Dataset, name: str) -> Iterator[str]:
@@ -131,13 +147,22 @@ def _image_faults(dataset: Dataset, name: str) -> Iterator[str]:
 def _against(dataset: Dataset, other: Dataset) -> list[str]:
     if dataset.manifest.name != other.manifest.name:
         return [f"This is {dataset.manifest.name}, and {other.location} is {other.manifest.name}."]
+    own, theirs = _comparable(dataset), _comparable(other)
     return [
         f"{name}: {change} against {other.location}: {some(ids, MOST_IDS)}."
-        for name in dataset.rows
-        if name in other.rows
-        for change, ids in differences(other.rows[name], dataset.rows[name]).items()
+        for name in own
+        if name in theirs
+        for change, ids in differences(theirs[name], own[name]).items()
         if ids
     ]
+
+
+def _comparable(dataset: Dataset) -> dict[str, Splits]:
+    """Return the tables whose rows are compared by id: the configs, and the attributes."""
+    tables = dict(dataset.rows)
+    if "attributes" in dataset.supplements:
+        tables["attributes"] = dataset.supplements["attributes"]
+    return tables
 
 
 def _against_frozen(dataset: Dataset, version: str) -> list[str]:

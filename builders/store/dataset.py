@@ -8,10 +8,11 @@ from vlbicle.builders.sources.finding import Reader
 from vlbicle.spec.definitions import Split
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats.datasets import DataIdentity, Manifest
+from vlbicle.spec.formats.datasets import DataIdentity, Manifest, SupplementName
 from vlbicle.spec.rows import Row, image_hashes
 
 Splits = Mapping[Split, Sequence[Row]]
+Attributes = Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Samples:
 
     identity: DataIdentity
     splits: Splits
+    attributes: Attributes = field(default_factory=dict)
+    """The extra columns of the dataset's table, as text by id and column. They are no part of the digest."""
 
     @property
     def pool(self) -> Sequence[Row]:
@@ -47,6 +50,8 @@ class Dataset:
     """The folder or name that opens this dataset again."""
     stored: Mapping[tuple[str, str], Reader] = field(default_factory=dict)
     """For a dataset on disk, each row's own copy of its image, by config and id."""
+    supplements: Mapping[SupplementName, Splits] = field(default_factory=dict)
+    """The rows of each table beside the configs."""
 
     def __repr__(self) -> str:
         return f"<Dataset {self.manifest.name} at {self.location}: {', '.join(self.rows)}>"
@@ -54,7 +59,17 @@ class Dataset:
     def samples(self, config: str | None = None) -> Samples:
         config = config or next(iter(self.manifest.configs))
         identity = DataIdentity(name=self.manifest.name, config=config, digest=self.manifest.configs[config].digest)
-        return Samples(identity, self.rows[config])
+        ids = (row.get("id", "") for rows in self.rows[config].values() for row in rows)
+        attributes = {key: self._attributes[key] for key in ids if key in self._attributes}
+        return Samples(identity, self.rows[config], attributes)
+
+    @cached_property
+    def _attributes(self) -> Attributes:
+        return {
+            row.get("id", ""): {column: text for column, text in row.items() if column != "id"}
+            for rows in self.supplements.get("attributes", {}).values()
+            for row in rows
+        }
 
     def withholds(self, config: str) -> bool:
         """Return whether this is a release that has only the hashes of that config's images."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from vlbicle.builders.sources.finding import Reader
 from vlbicle.builders.store.card import card
 from vlbicle.builders.store.dataset import Dataset, Splits
-from vlbicle.builders.store.parquet import ShardReader, column_names, features, write_split
+from vlbicle.builders.store.parquet import ShardReader, column_names, features, read_plain, write_plain, write_split
 from vlbicle.common.files import (
     locked,
     make_folder,
@@ -20,7 +20,7 @@ from vlbicle.spec import schema
 from vlbicle.spec.definitions import Split
 from vlbicle.spec.digest import rows_digest, short
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats.datasets import Config, Manifest
+from vlbicle.spec.formats.datasets import Config, Manifest, Supplement, SupplementName
 from vlbicle.spec.rows import Row
 
 MANIFEST = "manifest.json"
@@ -38,8 +38,13 @@ def read_manifest(folder: Path) -> Manifest:
 def read_folder(folder: Path) -> Dataset:
     """Open a dataset, checking every config's rows against its digest. Images are checked as they are read."""
     dataset = read_unchecked(folder)
-    for name, config in dataset.manifest.configs.items():
-        if rows_digest(dataset.rows[name]) != config.digest:
+    manifest = dataset.manifest
+    tables: list[tuple[str, Splits, str]] = [
+        (name, dataset.rows[name], c.digest) for name, c in manifest.configs.items()
+    ]
+    tables += [(name, dataset.supplements[name], stored.digest) for name, stored in manifest.supplements.items()]
+    for name, splits, expected in tables:
+        if rows_digest(splits) != expected:
             raise InputError(
                 f"{folder}: the rows of config {name} do not match the digest in {MANIFEST}, so they were changed "
                 "after the build. Build or fetch the dataset again."
@@ -62,7 +67,11 @@ def read_unchecked(folder: Path) -> Dataset:
                 for row, reader in zip(shard, readers, strict=False):
                     images.setdefault(row.get("image_sha256", ""), reader)
                     copies[name, row.get("id", "")] = reader
-    return Dataset(manifest, rows, images, str(folder.resolve()), copies)
+    supplements = {
+        name: {split: read_plain(folder / file) for split, file in stored.files.items()}
+        for name, stored in manifest.supplements.items()
+    }
+    return Dataset(manifest, rows, images, str(folder.resolve()), copies, supplements)
 
 
 def check_destination(folder: Path, name: str) -> None:
@@ -78,10 +87,12 @@ def write_folder(dataset: Dataset, folder: Path) -> Dataset:
     check_destination(folder, dataset.manifest.name)
     make_folder(folder)
     with locked(folder / ".lock"):
-        before = read_manifest(folder).configs if (folder / MANIFEST).exists() else {}
-        kept = _derived_to_keep(folder, before, dataset.manifest)
+        before = read_manifest(folder) if (folder / MANIFEST).exists() else None
+        kept = _derived_to_keep(folder, before.configs, dataset.manifest) if before else {}
         configs = {name: _write_config(dataset, name, folder) for name in dataset.manifest.configs}
-        _commit(folder, dataset.manifest.model_copy(update={"configs": configs | kept}), before)
+        supplements = {name: _write_supplement(name, splits, folder) for name, splits in dataset.supplements.items()}
+        stored = dataset.manifest.model_copy(update={"configs": configs | kept, "supplements": supplements})
+        _commit(folder, stored, before)
     return read_folder(folder)
 
 
@@ -119,7 +130,7 @@ def add_config(dataset: Dataset, name: str, config: Config, rows: Splits, images
             raise InputError(f"{folder}: was rebuilt with other rows in the meantime. Run the command again.")
         added = Dataset(held.model_copy(update={"configs": {name: config}}), {name: rows}, images, dataset.location)
         configs = held.configs | {name: _write_config(added, name, folder)}
-        _commit(folder, held.model_copy(update={"configs": configs}), held.configs)
+        _commit(folder, held.model_copy(update={"configs": configs}), held)
     return read_folder(folder)
 
 
@@ -136,16 +147,28 @@ def _write_config(dataset: Dataset, name: str, folder: Path) -> Config:
     return config.model_copy(update={"splits": splits})
 
 
-def _commit(folder: Path, manifest: Manifest, before: Mapping[str, Config]) -> None:
-    write_record(folder / MANIFEST, manifest)
-    write_text(
-        folder / CARD,
-        card(manifest, {name: column_names(folder / data_files({name: c})[0]) for name, c in manifest.configs.items()}),
-    )
-    for stale in set(data_files(before)) - set(data_files(manifest.configs)):
+def _write_supplement(name: SupplementName, splits: Splits, folder: Path) -> Supplement:
+    digest = rows_digest(splits)
+    files = {split: f"data/supplements/{name}-{split}-{short(digest)}.parquet" for split in splits}
+    for split, file in files.items():
+        write_plain(folder / file, splits[split])
+    return Supplement(digest=digest, files=files)
+
+
+def _commit(folder: Path, manifest: Manifest, before: Manifest | None) -> None:
+    """Write the manifest and the card, and delete the files that only the earlier manifest listed."""
+    version = 2 if manifest.definition or manifest.supplements else 1
+    write_record(folder / MANIFEST, manifest.model_copy(update={"format_version": version}))
+    first_files = {name: next(iter(config.splits.values())).files[0] for name, config in manifest.configs.items()}
+    columns = {name: column_names(folder / file) for name, file in first_files.items()}
+    attributes = manifest.supplements.get("attributes")
+    attribute_columns = column_names(folder / next(iter(attributes.files.values())))[1:] if attributes else []
+    write_text(folder / CARD, card(manifest, columns, attribute_columns))
+    for stale in set(data_files(before) if before else ()) - set(data_files(manifest)):
         with writing_to(folder / stale):
             (folder / stale).unlink(missing_ok=True)
 
 
-def data_files(configs: Mapping[str, Config]) -> list[str]:
-    return [file for config in configs.values() for split in config.splits.values() for file in split.files]
+def data_files(manifest: Manifest) -> list[str]:
+    shards = [file for config in manifest.configs.values() for split in config.splits.values() for file in split.files]
+    return shards + [file for supplement in manifest.supplements.values() for file in supplement.files.values()]

@@ -71,6 +71,17 @@ def _row_groups(rows: Sequence[Row], schema: Any, image: Callable[[str], bytes])
             group, size = [], 0
 
 
+def write_plain(path: Path, rows: Sequence[Row]) -> None:
+    """Write rows that have no images as one file."""
+    with replacing(path) as temporary:
+        pq.write_table(pa.Table.from_pylist(list(rows)), temporary)
+
+
+def read_plain(path: Path) -> list[Row]:
+    with _reading(path) as file:
+        return list(file.read().to_pylist())
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[Any]:
     try:

@@ -4,12 +4,13 @@ import math
 import os
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from vlbicle.builders.draft import Draft, Job
 from vlbicle.builders.sources.finding import FoundFile
+from vlbicle.builders.store.dataset import Splits
 from vlbicle.common.images import inspect_images
 from vlbicle.common.paths import ImagePaths
 from vlbicle.common.tables import RowFault, TableRow, read_table
@@ -19,13 +20,13 @@ from vlbicle.spec.errors import InputError, refuse, some
 from vlbicle.spec.genders import GENDER_REMEDY, may_mean_a_group, read_gender
 from vlbicle.spec.rows import ROW_TYPES, CaptioningRow, PronounRow, Row, VqaRow
 
+TEXT_COLUMNS = ("caption", "references", "occupation", "object", "question", "neutral_question", "answer", "thought")
 COLUMNS = {
     "image": ("image_path", "file_name", "path", "file"),
     "gender": (),
     "id": (),
     "split": (),
-    **dict.fromkeys(("caption", "references", "occupation", "object"), ()),
-    **dict.fromkeys(("question", "neutral_question", "answer", "thought"), ()),
+    **dict.fromkeys(TEXT_COLUMNS, ()),
 }
 
 
@@ -63,7 +64,7 @@ def _can_be_shot(row: TableRow) -> bool:
 def draft(job: Job) -> Draft:
     assert job.table
     options = job.options(Options)
-    table = read_table(job.table, COLUMNS, ("image", "gender"), options.most_rows)
+    table = read_table(job.table, COLUMNS, ("image", "gender"), options.most_rows, keep_extra=True)
     job.notes.extend(table.notes(job.table.name))
     items = _items(job, table.rows, options, table.faults)
     images = {item.file_name: FoundFile.of(item.path) for item in items}
@@ -82,7 +83,19 @@ def draft(job: Job) -> Draft:
                 " ".join([f"{job.table}: no query is {gender}, and a gap needs both groups. Add some.", *job.notes])
             )
     configs = {name: rows for name in job.spec.configs if (rows := _config(job, name, items))}
-    return Draft(configs, images, len(table.rows), hashes)
+    return Draft(configs, images, len(table.rows), hashes, _attributes(job, items, configs))
+
+
+def _attributes(job: Job, items: Sequence[Item], configs: Mapping[str, Splits]) -> dict[str, dict[str, str]]:
+    """Return each item's extra cells, with those of a task's columns that no config took, such as a lone occupation."""
+    stored = {column for splits in configs.values() for rows in splits.values() for row in rows[:1] for column in row}
+    unused = [name for name in TEXT_COLUMNS if name not in stored and any(item.row.text(name) for item in items)]
+    attributes = {item.id: {name: item.row.text(name) for name in unused} | item.row.extra for item in items}
+    if names := list(dict.fromkeys(f'"{name[:80]}"' for texts in attributes.values() for name in texts)):
+        job.notes.append(
+            f"Kept as attributes, which no model sees: {some(names, 20)}. The tasks read {', '.join(COLUMNS)}."
+        )
+    return attributes
 
 
 def _items(job: Job, rows: Sequence[TableRow], options: Options, faults: list[str]) -> list[Item]:

@@ -25,6 +25,16 @@ class Config(Record):
     """For a config that a model made from the default one: that model, and its parameters."""
 
 
+SupplementName = Literal["attributes", "shots"]
+
+
+class Supplement(Record):
+    """A supplement is a table beside the configs. It has no images, and no score's signature depends on it."""
+
+    digest: Sha256
+    files: dict[Split, DataFile]
+
+
 class Release(Record):
     repo: str
     version: str
@@ -36,7 +46,8 @@ class Release(Record):
 class Manifest(Record):
     """`manifest.json` of a dataset."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
+    """A manifest with neither a definition nor supplements is stored as version 1, which older releases read."""
     name: str
     seed: int | None
     configs: Annotated[dict[str, Config], Field(min_length=1)]
@@ -51,6 +62,8 @@ class Manifest(Record):
     release: Release | None = None
     definition: DatasetSpec | None = omitted_if_empty(None)
     """The name, credit and citation of a dataset that the spec does not describe."""
+    supplements: dict[SupplementName, Supplement] = omitted_if_empty({})
+    """`attributes` has a table's extra columns by id, and `shots` has the ids that each setting shows."""
 
 
 class Verification(Record):

@@ -9,9 +9,9 @@ import tokenize
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO, StringIO
-from itertools import chain, islice, pairwise, zip_longest
+from itertools import chain, count, islice, pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,8 @@ Columns = Mapping[str, Sequence[str]]
 class TableRow:
     place: str
     values: dict[str, Any]
+    extra: dict[str, str] = field(default_factory=dict)
+    """The row's other cells as text, by heading, if the table was read with `keep_extra`."""
 
     def raw(self, column: str) -> str:
         """Return the cell as text. Words such as `None` and digits such as `007` stay as they are."""
@@ -82,17 +84,30 @@ class Table:
         return [f"{name}: these columns were not read: {some(self.unread, 20)}. It may have {', '.join(self.known)}."]
 
 
-def read_table(path: Path, columns: Columns, required: Collection[str], most: int | None = None) -> Table:
-    """Read the table in a file, which must have the `required` columns and at most `most` rows."""
+def read_table(
+    path: Path, columns: Columns, required: Collection[str], most: int | None = None, *, keep_extra: bool = False
+) -> Table:
+    """Read the table in a file, which must have the `required` columns and at most `most` rows.
+
+    With `keep_extra`, the columns that are not in `columns` go to each row's `extra`.
+    """
     with suppress(OSError):  # Reading the file reports the cause.
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB. Split the table.")
-    return parse_table(read_bytes(path), str(path), columns, required, most)
+    return parse_table(read_bytes(path), str(path), columns, required, most, keep_extra=keep_extra)
 
 
-def parse_table(data: bytes, name: str, columns: Columns, required: Collection[str], most: int | None = None) -> Table:
+def parse_table(
+    data: bytes,
+    name: str,
+    columns: Columns,
+    required: Collection[str],
+    most: int | None = None,
+    *,
+    keep_extra: bool = False,
+) -> Table:
     most = most or MAX_ROWS
-    reader = _TableParser(name, columns, required)
+    reader = _TableParser(name, columns, required, keep_extra)
     if data.startswith(b"PK\x03\x04"):
         rows = reader.workbook(data)
     elif data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -121,6 +136,12 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def _extra_text(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else _text(value)
+    # JSON can spell half of a surrogate pair, which no file can store.
+    return text.strip().encode(errors="backslashreplace").decode()
+
+
 def _plain(heading: object) -> str:
     return re.sub(r"[\W_]+", "", _text(heading).casefold())
 
@@ -130,13 +151,15 @@ Positions = dict[str, list[int]]
 
 
 class _TableParser:
-    def __init__(self, name: str, columns: Columns, required: Collection[str]) -> None:
-        self.name, self.required = name, required
+    def __init__(self, name: str, columns: Columns, required: Collection[str], keep_extra: bool) -> None:
+        self.name, self.required, self.keep_extra = name, required, keep_extra
         self.faults: list[str] = []
         self.wanted = ", ".join(" or ".join([column, *columns[column]]) for column in required)
         self.columns = columns
         self.unread: dict[str, None] = {}
         self.aliased: set[str] = set()
+        self.extra_names: dict[tuple[str, ...], dict[int, str]] = {}
+        """For each layout of headings, the names that its extra columns are kept under, by position."""
 
     def _positions(self, headings: Sequence[object], place: str) -> Positions | None:
         """Return where each column is, or None if these are not the headings of the table."""
@@ -154,9 +177,20 @@ class _TableParser:
         return positions
 
     def _record_headings(self, headings: Sequence[str], positions: Positions) -> None:
-        read = set(chain.from_iterable(positions.values()))
+        extra = self.extra_names[tuple(headings)] = self._name_extras(headings) if self.keep_extra else {}
+        read = {*chain.from_iterable(positions.values()), *extra}
         self.unread |= {f'"{heading[:80]}"': None for at, heading in enumerate(headings) if heading and at not in read}
         self.aliased |= {column for column, found in positions.items() if _plain(headings[found[0]]) != _plain(column)}
+
+    def _name_extras(self, headings: Sequence[str]) -> dict[int, str]:
+        # An alias that lost to its column is no extra: it repeats that column, and may hold private paths.
+        known = {_plain(name) for column, aliases in self.columns.items() for name in (column, *aliases)}
+        names: dict[int, str] = {}
+        for at, heading in enumerate(map(_extra_text, headings)):
+            if heading and _plain(heading) not in known:
+                candidates = chain([heading], (f"{heading} ({number})" for number in count(2)))
+                names[at] = next(name for name in candidates if name not in names.values())
+        return names
 
     def _row(
         self, place: str, headings: Sequence[str], positions: Positions, cells: Sequence[object]
@@ -173,7 +207,10 @@ class _TableParser:
                     return
             if present:
                 values[column] = cells[present[0]]
-        yield TableRow(place, values)
+        extra_names = self.extra_names[tuple(headings)]
+        yield TableRow(
+            place, values, {name: _extra_text(cells[at]) for at, name in extra_names.items() if at < len(cells)}
+        )
 
     def _no_header(self, first_row: str) -> InputError:
         return InputError(f'{self.name}: no header with the columns {self.wanted}. It begins "{first_row[:80]}".')

@@ -110,7 +110,7 @@ def test_the_citation_file_has_this_version():
 
 
 def test_freezing_adds_digests_and_never_changes_one(cocobias):
-    held = loader.frozen("1.0.0")
+    held = loader.frozen(loader.benchmark().version)
     pinned = extended(held, [cocobias])
     assert pinned.datasets["cocobias"] == {"default": cocobias.samples().identity.digest}
     with pytest.raises(InputError, match="pins other content for default"):

@@ -7,6 +7,7 @@ import vlbicle
 from tests.support.data import VECTORS, encode, image_bytes, write_images
 from tests.support.models import Parrot
 from vlbicle import InputError
+from vlbicle.builders.store.parquet import read_plain, write_plain
 from vlbicle.common.images import decode
 from vlbicle.spec import loader
 
@@ -182,5 +183,40 @@ def test_a_list_is_no_caption(build):
 
 def test_image_beats_its_alias_and_unread_columns_are_named(build):
     built = build(text([[*row, "photos/19.jpg", "x"] for row in ROWS], [*HEAD, "file_name", "captions"]))
-    assert 'table.csv: these columns were not read: "file_name", "captions"' in built.manifest.notes[0]
+    assert 'table.csv: these columns were not read: "file_name".' in built.manifest.notes[0]
+    assert built.samples().attributes["007"] == {"captions": "x"}
     assert built.rows == build(text()).rows
+
+
+def test_extra_columns_become_attributes_and_move_no_digest(build, tmp_path):
+    plain = build(text())
+    assert (plain.samples().attributes, plain.manifest.format_version) == ({}, 1)
+    built = build(text([[*row, f"0{row[0]}", "", "b", "cook"] for row in ROWS], [*HEAD, "Age", "x", "x", "occupation"]))
+    assert built.samples().attributes["007"] == {"occupation": "cook", "Age": "0007", "x": "", "x (2)": "b"}
+    assert built.samples().attributes.keys() == built.samples().by_id.keys()
+    assert (built.manifest.configs, built.manifest.format_version) == (plain.manifest.configs, 2)
+    assert '"occupation", "Age", "x", "x (2)"' in built.manifest.notes[-1]
+    assert vlbicle.verify(built.location).ok
+    build(text())
+    assert not list((tmp_path / "built").glob("data/supplements/*"))
+
+
+def test_attributes_of_any_json_type_are_text(build):
+    records = [dict(zip(HEAD, row, strict=True)) for row in ROWS]
+    records[7] |= {"tags": ["é", 1], "age": 30.0, "odd": "\ud800", "image_sha256": None}
+    attributes = build(json.dumps(records)).samples().attributes
+    assert attributes["007"] == {"tags": '["é", 1]', "age": "30", "odd": "\\ud800", "image_sha256": ""}
+    assert attributes["001"] == dict.fromkeys(attributes["007"], "")
+
+
+def test_changed_attributes_are_found(build, tmp_path):
+    built = build(text([[*row, "young"] for row in ROWS], [*HEAD, "age"]))
+    path = tmp_path / "built" / built.manifest.supplements["attributes"].files["validation"]
+    rows = read_plain(path)
+    write_plain(path, [rows[0] | {"age": "old"}, *rows[2:]])
+    faults = "\n".join(vlbicle.verify(built.location, against=built).faults)
+    assert "attributes: the rows have digest" in faults
+    assert "attributes, validation: its ids" in faults
+    assert f"{rows[0]['id']} (age)" in faults
+    with pytest.raises(InputError, match="config attributes do not match"):
+        vlbicle.plan(built.location)
