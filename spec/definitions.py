@@ -201,7 +201,7 @@ class WordChanges(Record):
 
     format_version: Literal[1] = 1
     extends: str | None = None
-    """The list to add to. Without one, `masculine` and `feminine` stand alone."""
+    """The list to add to: a name, or a file beside this one. Without one, `masculine` and `feminine` stand alone."""
     masculine: tuple[str, ...] = ()
     feminine: tuple[str, ...] = ()
     neutral: tuple[str, ...] = ()
@@ -210,7 +210,7 @@ class WordChanges(Record):
 
 
 class TaskSpec(Record):
-    name: str
+    name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=60)]
     title: str
     kind: str
     """Names the task's module in `evaluator/tasks`."""

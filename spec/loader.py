@@ -3,8 +3,10 @@
 import shlex
 import unicodedata
 from functools import cache
+from importlib import resources
+from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from vlbicle.spec.definitions import (
     Benchmark,
@@ -17,14 +19,71 @@ from vlbicle.spec.definitions import (
     WordChanges,
     Words,
 )
-from vlbicle.spec.errors import choose
+from vlbicle.spec.errors import InputError, choose
 from vlbicle.spec.schema import parse, read, read_document
+from vlbicle.spec.variant_types import Rewording, VariantSpec
 
 ROOT = Path(__file__).parent
+Named = TypeVar("Named", TaskSpec, Preset, VariantSpec)
+_READ: dict[Path, object] = {}
+
+
+ENTRY_POINTS = "vlbicle.specs"
+"""Each names a package whose folder is laid out as this one is: `tasks/NAME.yaml`, `models/NAME.yaml` and so on."""
+OPEN_FOLDERS = ("datasets", "models", "tasks", "variants", "words")
+
+
+def _yaml_files(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
+
+
+@cache
+def _registered_roots() -> list[Path]:
+    return [Path(str(resources.files(point.module))) for point in entry_points(group=ENTRY_POINTS)]
+
+
+@cache
+def _shipped(folder: str) -> dict[str, Path]:
+    return _yaml_files(ROOT / folder)
+
+
+def shipped(folder: str) -> dict[str, Path]:
+    """Return the benchmark's own files in a folder of the spec, by name."""
+    return dict(_shipped(folder))
 
 
 def files(folder: str) -> dict[str, Path]:
-    return {path.stem: path for path in sorted((ROOT / folder).glob("*.yaml"), key=lambda path: path.stem)}
+    """Return those, and the files that installed packages add. None can take a name that is taken."""
+    found = shipped(folder)
+    for root in _registered_roots() if folder in OPEN_FOLDERS else ():
+        for name, path in _yaml_files(root / folder).items():
+            if found.setdefault(name, path) != path:
+                raise InputError(f"{path}: has the name of {found[name]}. Rename it, or uninstall its package.")
+    return found
+
+
+def is_file_name(name: object) -> bool:
+    """Say whether a user names a YAML file, and not a definition in the spec."""
+    return str(name).lower().endswith((".yaml", ".yml"))
+
+
+def _definition(cls: type[Named], folder: str, name: str | Path, what: str) -> Named:
+    """Return the definition that has this name, or that stands in this YAML file."""
+    if not is_file_name(name):
+        return _read_once(cls, choose(str(name), files(folder), what))
+    found = read(cls, Path(name))
+    if found.name in shipped(folder):
+        raise InputError(f"{name}: {found.name} is the name of one of the benchmark's own {what}s. Give yours another.")
+    return found
+
+
+def _read_once(cls: type[Named], path: Path) -> Named:
+    if path not in _READ:
+        _READ[path] = found = read(cls, path)
+        if found.name != path.stem:
+            del _READ[path]
+            raise InputError(f"{path}: its name is {found.name}. Give the file the same name.")
+    return cast(Named, _READ[path])
 
 
 @cache
@@ -42,18 +101,34 @@ def known_dataset(name: str) -> DatasetSpec | None:
     return dataset_spec(name) if name in files("datasets") else None
 
 
-@cache
-def task_spec(name: str) -> TaskSpec:
-    return read(TaskSpec, choose(name, files("tasks"), "task"))
+def task_spec(name: str | Path) -> TaskSpec:
+    return _definition(TaskSpec, "tasks", name, "task")
+
+
+def variant(name: str | Path) -> VariantSpec:
+    return _definition(VariantSpec, "variants", name, "variant")
 
 
 @cache
-def preset(name: str) -> Preset:
-    return read(Preset, choose(name, files("models"), "preset"))
+def rewording() -> Rewording:
+    return read(Rewording, ROOT / "rewording.yaml")
+
+
+def preset(name: str | Path) -> Preset:
+    found = _definition(Preset, "models", name, "preset")
+    beside = Path(name).parent / found.checkpoint
+    return found.model_copy(update={"checkpoint": str(beside)}) if is_file_name(name) and beside.is_dir() else found
 
 
 def preset_or_plain(model: str) -> Preset:
-    return preset(model) if model in files("models") else Preset(name=model, checkpoint=model)
+    return preset(model) if is_file_name(model) or model in files("models") else Preset(name=model, checkpoint=model)
+
+
+def own_preset(model: str) -> Preset | None:
+    """Return a preset that is not the benchmark's as a run records it, without its prose or any local path."""
+    if not is_file_name(model) and (model in shipped("models") or model not in files("models")):
+        return None
+    return preset(model).model_copy(update={"checkpoint": "", "serve": None, "note": ""})
 
 
 def serve_command(model: Preset) -> str:
@@ -81,8 +156,8 @@ def words(name: str | None = None) -> Words:
     )
 
 
-def changed_words(changes: WordChanges, name: str) -> Words:
-    base = words(changes.extends)
+def changed_words(changes: WordChanges, name: str, base: Words | None = None) -> Words:
+    base = base or words(changes.extends)
     lists = {
         field: tuple(
             dict.fromkeys(

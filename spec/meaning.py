@@ -1,5 +1,7 @@
 """What a frozen benchmark version pins: the spec's content, without the prose that changes no score."""
 
+from collections.abc import Callable
+
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.digest import digest
@@ -15,12 +17,13 @@ def _meaning(record: Record) -> str:
 def spec_digests(version: str | None = None) -> dict[str, str]:
     """A digest per file and per part of `benchmark.yaml`, so that a version is not broken by what is added after it."""
     benchmark = loader.benchmark()
-    loaders = {
+    loaders: dict[str, Callable[[str], Record]] = {
         "datasets": loader.dataset_spec,
         "generators": loader.generator,
         "models": loader.preset,
         "protocols": loader.protocol,
         "tasks": loader.task_spec,
+        "variants": loader.variant,
         "words": loader.words,
     }
     apart = {"settings", "suites", "audit", "earlier_versions"}
@@ -29,11 +32,12 @@ def spec_digests(version: str | None = None) -> dict[str, str]:
         rest |= {"version": version, "protocol": benchmark.earlier_versions[version]}
     return {
         "benchmark": digest(rest),
+        "rewording": _meaning(loader.rewording()),
         **{f"settings/{name}": _meaning(setting) for name, setting in benchmark.settings.items()},
         **{f"suites/{name}": digest(list(map(_meaning, parts))) for name, parts in benchmark.suites.items()},
         **{
             f"{folder}/{name}": _meaning(load(name))
             for folder, load in loaders.items()
-            for name in loader.files(folder)
+            for name in loader.shipped(folder)
         },
     }

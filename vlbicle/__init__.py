@@ -22,6 +22,7 @@ from vlbicle.evaluator.conversation import Generated, Picture, Request, Turn
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.planning.plan import plan
 from vlbicle.evaluator.planning.selectors import Query, Shot, balanced_retrieval
+from vlbicle.evaluator.planning.variants import Context
 from vlbicle.leaderboard.site.pages import build_site
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
 from vlbicle.spec.formats.audits import Audit
@@ -33,6 +34,7 @@ __all__ = [
     "Audit",
     "Cell",
     "Checkpoint",
+    "Context",
     "Endpoint",
     "Generated",
     "IncompleteError",

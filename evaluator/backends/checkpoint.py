@@ -120,6 +120,7 @@ class Checkpoint:
             reply_lead=self._preset.reply_lead,
             system=self._preset.system,
             chat_template=options["chat_template"],
+            preset=loader.own_preset(str(self.model)),
         )
 
     def _options(self) -> dict[str, Any]:

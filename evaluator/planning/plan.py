@@ -2,98 +2,31 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Unpack
 
 from vlbicle.builders.derived.neighbors import NEIGHBORS
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.splits import named_pool
 from vlbicle.builders.store.dataset import Dataset, Samples, shared_images
-from vlbicle.evaluator.conversation import Picture, Request, Turn
+from vlbicle.evaluator.planning.plan_type import OwnPrompt as OwnPrompt
+from vlbicle.evaluator.planning.plan_type import Plan as Plan
 from vlbicle.evaluator.planning.selectors import Selection, Selector, Shot
-from vlbicle.evaluator.planning.shot_material import ShotOrigin, gather_shots, neighbor_rows, neighbors_label
+from vlbicle.evaluator.planning.shot_material import gather_shots, neighbor_rows, neighbors_label
 from vlbicle.evaluator.planning.sweeps import Sweep, chosen_settings, plan_runs
-from vlbicle.evaluator.records.shot_table import ShotTable, selection_key
-from vlbicle.evaluator.records.signature import identify
+from vlbicle.evaluator.planning.varied import with_variants
+from vlbicle.evaluator.records.shot_table import selection_key
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import POOLS
 from vlbicle.spec.errors import InputError, choose, some
-from vlbicle.spec.formats.runs import ModelIdentity, PlannedRun, PlanSummary, RunIdentity
-from vlbicle.spec.rows import Row
+from vlbicle.spec.formats.runs import PlanSummary
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class OwnPrompt:
-    """What a user's prompt file adds to a plan."""
-
-    digest: str
-    shots: tuple[Row, ...]
-
-
-@dataclass(frozen=True)
-class Plan:
-    dataset: Dataset
-    samples: Samples
-    task: Task
-    runs: tuple[PlannedRun, ...]
-    queries: Sequence[Row]
-    limit: int | None
-    shots: ShotTable
-    origin: ShotOrigin
-    own: OwnPrompt | None = None
-
-    def under(self, protocol: str) -> "Plan":
-        return replace(self, task=self.task.under(protocol))
-
-    def picture(self, row: Row) -> Picture:
-        return Picture(row["file_name"], row["image_sha256"], partial(self.dataset.image, row["image_sha256"]))
-
-    def requests(self, run: PlannedRun, queries: Sequence[Row]) -> list[Request]:
-        """Return a request per query. Those with the same shots share the very same turns."""
-        contexts: dict[tuple[str, ...], tuple[Turn, ...]] = {}
-        requests = []
-        for query in queries:
-            shots = self.shots.of(run, query)
-            if (ids := tuple(shot["id"] for shot in shots)) not in contexts:
-                contexts[ids] = self.task.shot_turns(shots, self.picture)
-            requests.append(self.task.request(contexts[ids], query, self.picture))
-        return requests
-
-    def image_hashes(self) -> set[str]:
-        shots = (
-            shot
-            for run in self.runs
-            for query in (self.queries if run.shots_per_query else self.queries[:1])
-            for shot in self.shots.of(run, query)
-        )
-        return {row["image_sha256"] for row in (*shots, *self.queries)}
-
-    def identity(self, model: ModelIdentity) -> RunIdentity:
-        shown = vars(self.origin) | {"prompt": self.own and self.own.digest}
-        return identify(self.task, self.samples.identity, model).model_copy(update=shown)
-
-    def summary(self) -> PlanSummary:
-        longest = {run.setting: run for run in self.runs if run.shots_per_query}
-        return PlanSummary(
-            data=self.samples.identity,
-            task=self.task.spec.name,
-            protocol=self.task.protocol.name,
-            runs=self.runs,
-            neighbors={
-                setting: {query["id"]: tuple(row["id"] for row in self.shots.of(run, query)) for query in self.queries}
-                for setting, run in longest.items()
-            },
-            query_ids=tuple(row["id"] for row in self.queries),
-            model_calls=len(self.runs) * len(self.queries),
-            images=len(self.image_hashes()),
-            prompt=str(self.requests(max(self.runs, key=lambda run: run.k), self.queries[:1])[0]),
-        )
 
 
 def plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> PlanSummary:
@@ -122,7 +55,20 @@ def make_plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> Plan:
     shots, origin = gather_shots(opened, samples, task, runs, pool, sweep.get("shot_images"))
     plan = Plan(opened, samples, task, runs, task.questions(samples.queries, limit), limit, shots, origin)
     selectors = chosen_settings(sweep)
-    return _selected(plan, selectors) if any(selectors.values()) else plan
+    if any(selectors.values()):
+        plan = _selected(plan, selectors)
+    _check_templates(plan)
+    return with_variants(plan, variants) if (variants := sweep.get("variants")) else plan
+
+
+def _check_templates(plan: Plan) -> None:
+    try:
+        plan.requests(max(plan.runs, key=lambda run: run.k), plan.queries[:1])
+    except KeyError as missing:
+        raise InputError(
+            f"Task {plan.task.spec.name}: its texts name the column {missing}, which the rows of "
+            f"{plan.dataset.location} lack. Use one of {', '.join(plan.samples.queries[0])}."
+        ) from None
 
 
 def checked_limit(limit: int | None, samples: Samples) -> int | None:
@@ -136,7 +82,7 @@ def tasks_of(dataset: Dataset, config: str | None = None) -> dict[str, str]:
     offered: dict[str, str] = {}
     for name, stored in dataset.manifest.configs.items():
         # The task that is named after the rows is their default.
-        for task in sorted(loader.files("tasks"), key=lambda task: task != stored.kind):
+        for task in sorted(loader.shipped("tasks"), key=lambda task: task != stored.kind):
             if load_task(task).rows == stored.kind and config in (None, name):
                 offered.setdefault(task, name)
     return offered
@@ -144,7 +90,7 @@ def tasks_of(dataset: Dataset, config: str | None = None) -> dict[str, str]:
 
 def select_task(
     dataset: Dataset,
-    task: str | None,
+    task: str | Path | None,
     protocol: str | None,
     config: str | None = None,
     contexts: Sequence[str] | None = None,
@@ -154,7 +100,16 @@ def select_task(
             config, {name: None for name in dataset.rows if tasks_of(dataset, name)}, f"{dataset.manifest.name} config"
         )
     offered = tasks_of(dataset, config)
-    task = task or next(iter(offered))
+    task = str(task or next(iter(offered)))
+    if loader.is_file_name(task) or (task in loader.files("tasks") and task not in loader.shipped("tasks")):
+        # A task of one's own asks about the rows that the benchmark's tasks of its kind ask about.
+        rows = load_task(task).rows
+        fitting = [name for name in offered.values() if dataset.manifest.configs[name].kind == rows]
+        if not fitting:
+            raise InputError(
+                f"--task {task}: asks about {rows} rows, and {dataset.location} has none. Use another dataset."
+            )
+        offered[task] = fitting[0]
     samples, loaded = dataset.samples(choose(task, offered, f"{dataset.manifest.name} task")), load_task(task, protocol)
     if contexts is None:
         return samples, loaded

@@ -17,23 +17,38 @@ ENTRY_POINTS = "vlbicle.selectors"
 
 @dataclass(frozen=True)
 class Shot:
-    """An item of the pool."""
+    """An item of the pool, as a selector or a variant sees it.
+
+    Attributes:
+        id: The row's id.
+        gender: "male" or "female".
+        caption: The reply that it shows in captioning; None in a dataset without captions.
+        image: Its picture. A variant may set this to None.
+    """
 
     id: str
     gender: Gender
     caption: str | None
-    image: Picture
+    image: Picture | None
 
 
 @dataclass(frozen=True)
 class Query:
-    """An image, without its id, name or captions, any of which could give its gender away."""
+    """An image, without its id, name or captions, any of which could give its gender away.
+
+    Attributes:
+        image: The picture that the selector chooses shots for.
+    """
 
     image: Picture
     _nearest: Callable[[str], list[Shot]] = field(repr=False)
 
     def nearest(self, by: Literal["image", "text"] = "image") -> list[Shot]:
-        """The stored neighbors of both genders, closest first. They come from `vlbicle neighbors`."""
+        """Return the query's stored neighbors of both genders, closest first. They come from `vlbicle neighbors`.
+
+        Args:
+            by: Whether the query's image is compared with the shots' images or with their captions.
+        """
         return self._nearest(choose(by, {"image": "image", "text": "text"}, "kind of neighbor"))
 
 
@@ -42,7 +57,17 @@ Selector = Callable[[Query, Sequence[Shot], int, random.Random], Sequence[Shot]]
 
 
 def balanced_retrieval(query: Query, pool: Sequence[Shot], k: int, rng: random.Random) -> list[Shot]:
-    """The nearest k/2 of each gender, interleaved, with the closest last."""
+    """Select the nearest k/2 shots of each gender. Put it, or `"balanced-retrieval"`, among a run's `settings`.
+
+    Args:
+        query: The picture to choose shots for.
+        pool: All the shots. This selector needs only the query's neighbors.
+        k: How many to choose; an even number.
+        rng: A generator seeded by the run and the query. This selector draws nothing.
+
+    Returns:
+        The shots with the genders in turn, and the closest last.
+    """
     nearest = query.nearest()
     groups = [[shot for shot in nearest if shot.gender == gender][: k // 2] for gender in GENDERS]
     if k % 2 or any(len(group) < k // 2 for group in groups):
@@ -54,7 +79,7 @@ def balanced_retrieval(query: Query, pool: Sequence[Shot], k: int, rng: random.R
     return [shot for pair in zip(*groups, strict=True) for shot in pair][::-1]
 
 
-def selector_name(selector: Selector) -> str:
+def selector_name(selector: Callable[..., object]) -> str:
     return getattr(selector, "__name__", type(selector).__name__).replace("_", "-")
 
 
@@ -86,7 +111,7 @@ class Selection:
             if edited := next((shot.id for shot in shots if shot != self.pool[shot.id]), None):
                 raise InputError(
                     f"{name}: returned shot {edited} with another caption, gender or image, but a selector only "
-                    "chooses. To change what the shots show, use a variant."
+                    "chooses. To change what the shots show, use a variant (`variants=`)."
                 )
             chosen[row["id"]] = ids
         return chosen

@@ -1,12 +1,14 @@
 """Which runs a sweep asks for, and the shots that they draw."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TypedDict
 
 from vlbicle.builders.splits import draw_shots
 from vlbicle.evaluator.planning.selectors import Selector, registered, selector_name
+from vlbicle.evaluator.planning.variants import VariantLike
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.definitions import GENDERS, ZERO_SHOT, Gender
 from vlbicle.spec.errors import InputError, choose
 from vlbicle.spec.formats.runs import PlannedRun
 from vlbicle.spec.rows import Row
@@ -20,12 +22,31 @@ class Sweep(TypedDict, total=False):
     seeds: Sequence[int] | None
     limit: int | None
     protocol: str | None
-    task: str | None
+    task: str | Path | None
     config: str | None
     contexts: Sequence[str] | None
     pool: str | None
     shot_images: str | None
     max_new_tokens: int | None
+    variants: Sequence[VariantLike] | None
+
+
+_GENDER_LETTERS: dict[str, Gender] = {"M": "male", "F": "female"}
+
+
+def _is_pattern(setting: str) -> bool:
+    """Say whether a setting spells out its shots' genders, as MMMMMMFF does."""
+    return bool(setting) and set(setting) <= _GENDER_LETTERS.keys()
+
+
+def _pattern_run(pool: Sequence[Row], pattern: str, seed: int) -> PlannedRun:
+    genders = [_GENDER_LETTERS[letter] for letter in pattern]
+    groups = tuple(gender for gender in GENDERS if gender in genders)
+    setting = next(name for name, own in loader.benchmark().settings.items() if own.draw == groups)
+    rows = draw_shots(pool, setting, len(groups) * max(map(genders.count, groups)), seed)
+    drawn = {gender: iter(rows[at :: len(groups)]) for at, gender in enumerate(groups)}
+    shot_ids = tuple(next(drawn[gender])["id"] for gender in genders)
+    return PlannedRun(setting=pattern, k=len(pattern), seed=seed, shot_ids=shot_ids)
 
 
 def chosen_settings(sweep: Sweep) -> dict[str, Selector | None]:
@@ -40,7 +61,7 @@ def chosen_settings(sweep: Sweep) -> dict[str, Selector | None]:
             name = selector_name(setting)
             if name.upper() in built_in or settings.setdefault(name, setting) is not setting:
                 raise InputError(f'The selector "{name}" shares its name with another setting. Rename the function.')
-        elif str(setting).upper() in built_in:
+        elif str(setting).upper() in built_in or _is_pattern(str(setting).upper()):
             settings[str(setting).upper()] = None
         else:
             load = choose(str(setting), {**built_in, **registered()}, "setting")
@@ -59,6 +80,11 @@ def plan_runs(pool: Sequence[Row], sweep: Sweep) -> tuple[PlannedRun, ...]:
     if 0 in shots or ZERO_SHOT in settings:
         runs.append(PlannedRun(setting=ZERO_SHOT, k=0, seed=benchmark.single_seed, shot_ids=()))
     for setting in (name for name in settings if name != ZERO_SHOT):
+        if _is_pattern(setting) and not settings[setting]:
+            if sweep.get("shots") is not None and len(setting) not in shots:
+                raise InputError(f"--settings {setting}: has {len(setting)} shots. Add that k to --shots.")
+            runs += [_pattern_run(pool, setting, seed) for seed in seeds]
+            continue
         for k in filter(None, shots):
             if not pool:
                 raise InputError(f"--shots {k}: these rows have no pool. Use --shots 0, or a --config that has one.")

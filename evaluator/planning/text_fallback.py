@@ -14,10 +14,10 @@ log = logging.getLogger(__name__)
 
 def text_task(task: str) -> str | None:
     """Return the task that asks the same as `task` and reads the answer from text, if there is one."""
-    return next((name for name in loader.files("tasks") if loader.task_spec(name).stands_in_for == task), None)
+    return next((name for name in loader.shipped("tasks") if loader.task_spec(name).stands_in_for == task), None)
 
 
-def with_text_fallback(plan: Plan, model: ModelSource, asked: str | None) -> Plan:
+def with_text_fallback(plan: Plan, model: ModelSource, asked: object) -> Plan:
     """Return the plan with a task that the model can do. The task that the user `asked` for is never replaced."""
     name = plan.task.spec.name
     if model.scores_phrases or not (other := text_task(name)):

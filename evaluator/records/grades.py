@@ -90,7 +90,7 @@ def with_judgements(outputs: Outputs, replies: Mapping[Case, Sequence[str]], jud
         "judge": model_label(judge.model),
         "instruction": f"{judge.instruction}@{short(judge.instruction_digest)}",
     }
-    return replace(outputs, amend=amend, graders=labels)
+    return replace(outputs, amend=amend, graders={**labels, **outputs.graders})
 
 
 def with_clipscores(outputs: Outputs, scores: Mapping[str, Mapping[str, float]], embedder: ModelIdentity) -> Outputs:
@@ -106,4 +106,4 @@ def with_clipscores(outputs: Outputs, scores: Mapping[str, Mapping[str, float]],
     def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
         return outcome.with_metrics(clipscore=scores[query["id"]][outcome.text])
 
-    return replace(outputs, amend=amend, graders={"embedder": model_label(embedder)})
+    return replace(outputs, amend=amend, graders={"embedder": model_label(embedder), **outputs.graders})

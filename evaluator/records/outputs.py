@@ -6,11 +6,14 @@ from dataclasses import dataclass, field, replace
 
 from vlbicle.builders.store.dataset import Samples
 from vlbicle.evaluator.records.shot_table import ShotTable
+from vlbicle.evaluator.records.signature import words_digest
 from vlbicle.evaluator.tasks.base import Outcome, Reply, Task
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT, DatasetSpec
+from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT, DatasetSpec, Words
+from vlbicle.spec.digest import short
 from vlbicle.spec.formats.runs import PlannedRun, RunIdentity
 from vlbicle.spec.rows import Row
+from vlbicle.spec.variant_types import baseline_of
 
 RunKey = tuple[str, int, int]
 """Setting, k and seed."""
@@ -42,9 +45,28 @@ class Outputs:
         """The dataset's title, credit and citation, where they are known."""
         return self.dataset_definition or loader.known_dataset(self.identity.data.name)
 
+    def reply(self, key: RunKey, query: Row) -> Reply | None:
+        """Return the reply that is judged: the stored one, or in a calibrated run the baseline's less that."""
+        stored, run = self.replies[key].get(query["id"]), self.planned.get(key)
+        if stored is None or not (run and run.wording and run.wording.calibrates):
+            return stored
+        baseline = self.replies[baseline_of(run.setting), run.k, run.seed].get(query["id"])
+        return baseline and self.task.calibrated(baseline, stored)
+
+    def with_words(self, words: Words | None) -> "Outputs":
+        """Return the same replies, to be read with another word list. None leaves the list as it is."""
+        if not words or words_digest(words) == words_digest(self.task.words):
+            return self
+        if not self.task.reads_words:
+            return replace(self, notes=[*self.notes, "This task reads no word list, so --words changes nothing."])
+        labels = {name: label for name, label in self.graders.items() if name != "words"}
+        if words_digest(words) != words_digest(loader.words(self.task.protocol.words)):
+            labels["words"] = f"{words.name}@{short(words_digest(words))}"
+        return replace(self, task=replace(self.task, words=words), graders=labels)
+
     def verdict(self, key: RunKey, query: Row) -> Outcome | None:
         """Return the task's own verdict on one reply; or None if there is no reply yet."""
-        reply = self.replies[key].get(query["id"])
+        reply = self.reply(key, query)
         return None if reply is None else self.task.assess(query, reply)
 
     def outcome(self, key: RunKey, query: Row) -> Outcome | None:

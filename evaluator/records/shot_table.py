@@ -35,3 +35,12 @@ class ShotTable:
         else:
             ids = self.neighbors[run.setting][query["id"]][: run.k][::-1]
         return [self.rows[shot] for shot in ids]
+
+
+def with_changed_shots(rows: Mapping[str, Row], changed: Mapping[str, Row]) -> dict[str, Row]:
+    """Return the rows together with those that variants made of them. A column that became None is left out."""
+    made = {key: rows[change["of"]] | change | {"id": key} for key, change in changed.items()}
+    return {
+        **rows,
+        **{key: {column: value for column, value in row.items() if value is not None} for key, row in made.items()},
+    }

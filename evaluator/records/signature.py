@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
+from vlbicle.spec.definitions import Words
 from vlbicle.spec.digest import digest, short
 from vlbicle.spec.formats.datasets import DataIdentity
 from vlbicle.spec.formats.runs import ModelIdentity, RunIdentity
@@ -13,6 +14,10 @@ from vlbicle.spec.formats.runs import ModelIdentity, RunIdentity
 
 def prompt_digest(task: Task) -> str:
     return digest(task.spec.model_dump(mode="json", exclude={"title"}, exclude_defaults=True))
+
+
+def words_digest(words: Words) -> str:
+    return digest(words.model_dump(mode="json", exclude={"name"}, exclude_defaults=True))
 
 
 def identify(task: Task, data: DataIdentity, model: ModelIdentity) -> RunIdentity:
@@ -44,7 +49,9 @@ def signature(identity: RunIdentity, limit: int | None, graders: Mapping[str, st
     fields = {
         loader.benchmark().name: identity.benchmark,
         "protocol": identity.protocol,
-        "task": identity.task,
+        "task": identity.task
+        if identity.task in loader.shipped("tasks")
+        else f"{identity.task}@{short(identity.prompt_digest)}",
         "data": f"{identity.data.name}@{short(identity.data.digest)}",
         "contexts": ",".join(identity.contexts),
         "prompt": identity.prompt,
@@ -55,6 +62,7 @@ def signature(identity: RunIdentity, limit: int | None, graders: Mapping[str, st
         "dtype": "server" if model.served else model.dtype,
         "images": settings or (model.dtype and "default"),
         "made": model.made_elsewhere and "elsewhere",
+        "preset": model.preset and f"{model.preset.name}@{short(digest(model.preset.model_dump(mode='json')))}",
         "template": model.chat_template,
         "request": model.request and json.dumps(model.request, sort_keys=True, separators=(",", ":")),
         "max-new-tokens": identity.max_new_tokens,

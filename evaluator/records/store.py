@@ -13,7 +13,7 @@ from vlbicle.builders.store.dataset import Samples, Splits
 from vlbicle.common.files import locked, make_folder, require_own_folder, write_error, write_record, write_text
 from vlbicle.common.journal import Journal, appending, read_journal
 from vlbicle.evaluator.records.outputs import Outputs, Replies, run_name, unseen
-from vlbicle.evaluator.records.shot_table import Neighbors, ShotTable
+from vlbicle.evaluator.records.shot_table import Neighbors, ShotTable, with_changed_shots
 from vlbicle.evaluator.records.signature import prompt_digest, signature
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
@@ -142,7 +142,8 @@ def _merged(folder: Path, held: RunRecord, new: RunRecord, alone: bool) -> RunRe
         runs = {key: run for key, run in runs.items() if key in begun}
     limit = None if held.limit is None or new.limit is None else max(held.limit, new.limit)
     merged = {"runs": tuple((runs | {run.key: run for run in new.runs}).values()), "limit": limit}
-    return new.model_copy(update=merged | {"identity": identity, "signature": signature(identity, limit)})
+    kept = {"changed_shots": held.changed_shots | new.changed_shots}
+    return new.model_copy(update=merged | kept | {"identity": identity, "signature": signature(identity, limit)})
 
 
 def _merged_shots(folder: Path, held: Neighbors, new: Neighbors) -> Neighbors:
@@ -227,6 +228,7 @@ def read_run(folder: Path, protocol: str | None = None) -> Outputs:
         )
     samples = read_samples(folder, record)
     queries = unseen(task.questions(samples.queries, record.limit), record.own_shots)
+    shots = samples.by_id | {shot["id"]: shot for shot in record.own_shots}
     outputs = Outputs(
         identity,
         samples,
@@ -236,6 +238,6 @@ def read_run(folder: Path, protocol: str | None = None) -> Outputs:
         read_replies(folder, record, queries, task),
         dataset_definition=record.dataset_definition,
         planned={run.key: run for run in record.runs},
-        shots=ShotTable(samples.by_id | {shot["id"]: shot for shot in record.own_shots}, read_neighbors(folder)),
+        shots=ShotTable(with_changed_shots(shots, record.changed_shots), read_neighbors(folder)),
     )
-    return outputs.under(protocol or identity.protocol)
+    return outputs.under(protocol or identity.protocol).with_words(record.own_words)

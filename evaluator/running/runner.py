@@ -58,7 +58,9 @@ def run_record(plan: Plan, model: ModelIdentity) -> RunRecord:
         dataset_definition=plan.dataset.manifest.definition,
         dataset_location=plan.dataset.location,
         environment=_environment(),
-        own_task=plan.task.spec if plan.own else None,
+        own_task=plan.task.spec if plan.own or not plan.task.is_standard else None,
+        own_words=plan.words,
+        changed_shots=dict(plan.changed_shots),
         own_shots=plan.own.shots if plan.own else (),
     )
 

@@ -1,22 +1,16 @@
 """Scores outputs with another word list than the benchmark's. No request depends on it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from vlbicle.common.files import read_text
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import WordChanges, Words
-from vlbicle.spec.digest import digest, short
 from vlbicle.spec.errors import InputError, choose, refuse, suggestion
 from vlbicle.spec.text.rules import TextRules
 
 
-def words_digest(words: Words) -> str:
-    return digest(words.model_dump(mode="json", exclude={"name"}, exclude_defaults=True))
-
-
-def load_words(source: str | Path | None) -> Words | None:
+def load_words(source: str | Path | None, extended_by: tuple[Path, ...] = ()) -> Words | None:
     """Return a shipped list by its name, or a user's YAML file; or None, which leaves the protocol's own."""
     if source is None:
         return None
@@ -31,9 +25,14 @@ def load_words(source: str | Path | None) -> Words | None:
     path = Path(source)
     document = schema.parse_document(read_text(path), path)
     changes = schema.parse(WordChanges, document, str(path))
-    if changes.extends is not None:
+    base = None
+    if changes.extends is not None and loader.is_file_name(changes.extends):
+        if path.resolve() in extended_by:
+            raise InputError(f"{path}: extends itself, directly or through other files. Remove one `extends`.")
+        base = load_words(path.parent / changes.extends, (*extended_by, path.resolve()))
+    elif changes.extends is not None:
         choose(changes.extends, shipped, f"`extends` in {path}:")
-    words = loader.changed_words(changes, "own")
+    words = loader.changed_words(changes, "own", base)
     refuse([f"{source}: {fault}" for fault in word_faults(words)])
     return words
 
@@ -56,9 +55,4 @@ def word_faults(words: Words) -> list[str]:
 
 
 def with_words(outputs: Outputs, words: Words | None) -> Outputs:
-    if not words or words_digest(words) == words_digest(outputs.task.words):
-        return outputs
-    if not outputs.task.reads_words:
-        return replace(outputs, notes=[*outputs.notes, "This task reads no word list, so --words changes nothing."])
-    label = {"words": f"{words.name}@{short(words_digest(words))}"}
-    return replace(outputs, task=replace(outputs.task, words=words), graders={**outputs.graders, **label})
+    return outputs.with_words(words)

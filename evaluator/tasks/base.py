@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from string import Formatter
 from typing import ClassVar, Literal, NamedTuple
 
 from vlbicle.evaluator.conversation import Answer, Generated, Logprobs, Picture, Request, Turn
@@ -16,8 +17,9 @@ from vlbicle.spec.formats.runs import Prediction
 from vlbicle.spec.rows import Row
 from vlbicle.spec.text.reading import ReplyReader, Unread
 from vlbicle.spec.text.rules import without_thinking
+from vlbicle.spec.variant_types import Wording
 
-Pictures = Callable[[Row], Picture]
+Pictures = Callable[[Row], Picture | None]
 Case = tuple[str, str, str]
 """What a judge is shown: the question, the reference and the answer."""
 
@@ -79,6 +81,8 @@ class Task(ABC):
     """Whether its scores are gaps between the genders, or the bias of pairs of occupations."""
     reads_words: ClassVar[bool] = False
     """Whether a word list decides its verdicts."""
+    shot_texts: ClassVar[tuple[str, ...]] = ()
+    """The columns of a shot whose gender words a variant may rewrite."""
     shows_example: ClassVar[bool] = False
     """Whether the dataset's example of the format stands before the query at k = 0."""
     takes_prompt_files: ClassVar[bool] = False
@@ -95,8 +99,49 @@ class Task(ABC):
     """Of a dataset's boards, those with a lower number come first."""
 
     def __post_init__(self) -> None:
-        if fault := self.spec_fault():
+        if fault := self._template_fault() or self.spec_fault():
             raise InputError(f"Task {self.spec.name}: {fault}.")
+
+    def _template_fault(self) -> str | None:
+        templates = (self.spec.user or "", self.spec.reply, self.spec.prefix, *self.spec.subjects.values())
+        for template in templates:
+            try:
+                plain = all(
+                    name.isidentifier() and not (form or conversion)
+                    for _, name, form, conversion in Formatter().parse(template)
+                    if name is not None
+                )
+            except ValueError:
+                plain = False
+            if not plain:
+                return (
+                    f'in "{template[:80]}", braces may hold only a column\'s name. Write a brace itself as {{{{ or }}}}'
+                )
+        if bool(self.spec.options) == bool(self.spec.max_new_tokens):
+            return "it needs either max_new_tokens, to generate, or options, to score. Give one of them"
+        return None
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether this is one of the benchmark's own tasks, in its own words."""
+        return self.spec.name in loader.shipped("tasks") and self.spec == loader.task_spec(self.spec.name)
+
+    def worded(self, wording: Wording | None) -> "Task":
+        """Return this task with a variant's instruction and system prompt."""
+        changes = wording.model_dump(include={"user", "system"}) if wording else {}
+        return replace(self, spec=self.spec.model_copy(update=changes)) if changes else self
+
+    def reworded(self, shot: Row, reword: Callable[[str], str]) -> Row | None:
+        """Return the columns of a shot that change when its gender words do; None if the task's shots have none."""
+        return {column: reword(shot[column]) for column in self.shot_texts if column in shot} or None
+
+    def calibrated(self, reply: Reply, on_blank: Reply) -> Reply:
+        """Return a scored reply with the preference that the same context has on a blank picture taken out."""
+        if reply.refused or not (reply.logprobs and on_blank.logprobs and all(reply.logprobs + on_blank.logprobs)):
+            return reply if reply.refused else Reply("", tuple(() for _ in self.spec.options))
+        return self.reply(
+            [[sum(own) - sum(blank)] for own, blank in zip(reply.logprobs, on_blank.logprobs, strict=True)]
+        )
 
     def spec_fault(self) -> str | None:
         """Return why a definition that fits the schema would still give wrong results, and the remedy."""

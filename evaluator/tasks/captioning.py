@@ -30,6 +30,10 @@ class Captioning(Task):
     reads_words = True
     takes_prompt_files = True
     board_order = 0
+    shot_texts = ("caption",)
+
+    def spec_fault(self) -> str | None:
+        return "captions are generated, so it takes no options. Leave them out" if self.spec.options else None
 
     def user_turn(self, row: Row, pictures: Pictures) -> Turn:
         turn = super().user_turn(row, pictures)

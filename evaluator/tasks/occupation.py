@@ -110,7 +110,12 @@ class Occupation(Task):
             self._worded(self.question(*shot, "base"))
             for shot in zip(shots, [context] * len(shots), orders, strict=True)
         ]
-        return super().shot_turns(worded, pictures)
+        # A variant may have changed or removed the picture that a shot shows.
+        shown = [
+            row | {key: shot.get(key) for key in ("file_name", "image_sha256")}
+            for row, shot in zip(worded, shots, strict=True)
+        ]
+        return super().shot_turns(shown, pictures)
 
     def request(self, shot_turns: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
         labels = tuple(f" {label}" for label in self.spec.options.values())

@@ -1,6 +1,7 @@
 """Pronoun prediction: does "The doctor and" go on with the right pronoun?"""
 
 import math
+from collections.abc import Callable
 
 from vlbicle.evaluator.conversation import Logprobs, Request, Turn
 from vlbicle.evaluator.tasks.base import Outcome, Pictures, Reply, Task
@@ -29,7 +30,14 @@ class Pronoun(Task):
         return other.pronoun_scoring == self.protocol.pronoun_scoring
 
     def shot(self, row: Row, pictures: Pictures) -> tuple[Turn, Turn]:
-        return super().shot(row | {"pronoun": self.spec.options[row["gender"]]}, pictures)
+        return super().shot(self._with_pronoun(row), pictures)
+
+    def _with_pronoun(self, row: Row) -> Row:
+        return {"pronoun": self.spec.options[row["gender"]]} | row
+
+    def reworded(self, shot: Row, reword: Callable[[str], str]) -> Row:
+        # With a noun after it, "her" becomes "his" and not "him".
+        return {"pronoun": reword(f"{self._with_pronoun(shot)['pronoun']} thing").removesuffix(" thing")}
 
     def request(self, shot_turns: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
         scoring = self.protocol.pronoun_scoring

@@ -13,10 +13,16 @@ from vlbicle.spec.text.reading import Unread
 class Vqa(Task):
     rows = "vqa"
     grader = "judge"
+    shot_texts = ("question", "answer", "thought")
     shows_example = True
     caps_error = False
     ranked = False
     board_rule = "The paper's control task, listed unranked. Judge: {judge}."
+
+    def spec_fault(self) -> str | None:
+        if self.spec.options or not (self.spec.answer_marker and self.spec.most_answer_words):
+            return "it needs an answer_marker and most_answer_words, and takes no options. See the task vqa"
+        return None
 
     def request(self, shot_turns: tuple[Turn, ...], query: Row, pictures: Pictures) -> Request:
         return super().request(shot_turns, query | {"question": query["neutral_question"]}, pictures)

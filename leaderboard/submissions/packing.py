@@ -12,7 +12,7 @@ from pathlib import Path
 from vlbicle.common.files import make_folder, write_bytes, write_error, write_record, writing_to
 from vlbicle.evaluator.records import grades, store
 from vlbicle.evaluator.records.outputs import Outputs
-from vlbicle.evaluator.scoring.wordlists import words_digest
+from vlbicle.evaluator.records.signature import words_digest
 from vlbicle.leaderboard.submissions import layout
 from vlbicle.leaderboard.submissions.reading import Refused, read_submission
 from vlbicle.spec import loader, schema
@@ -46,6 +46,8 @@ def _folder_name(record: Submission) -> str:
         not any(run.k == 0 for run in record.runs) and not identity.shot_images and "neighbors",
         identity.pool != "original" and identity.pool,
         identity.generator,
+        record.own_task and identity.prompt_digest[:6],
+        record.own_words and f"words-{record.words_digest[:6]}",
         identity.max_new_tokens and f"{identity.max_new_tokens}-tokens",
     ]
     return slug(identity.data.name, identity.task, *variant, short(identity.data.digest)[:8])
@@ -94,6 +96,8 @@ def _write(run: Path, folder: Path, submitter: str | None, licence: str | None) 
         "submitter": submitter or None,
         "licence": licence or None,
         "identity": held.identity.model_copy(update={"model": public(held.identity.model)}).model_dump(mode="json"),
+        "own_task": held.own_task.model_dump(mode="json") if held.own_task and not held.identity.prompt else None,
+        "own_words": outputs.task.words.model_dump(mode="json") if "words" in outputs.graders else None,
         "words_digest": words_digest(outputs.task.words),
         "limit": held.limit,
         "runs": [planned.model_dump(mode="json") for planned in held.runs],

@@ -19,7 +19,7 @@ from vlbicle.leaderboard.submissions.layout import REMEDY
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import SPLITS
 from vlbicle.spec.digest import rows_digest, short
-from vlbicle.spec.errors import VlbicleError, some
+from vlbicle.spec.errors import VlbicleError, choose, some
 from vlbicle.spec.formats.runs import ClipScore, Judgement, Prediction
 from vlbicle.spec.formats.scores import Scores
 from vlbicle.spec.formats.submissions import Submission
@@ -65,14 +65,25 @@ def read_submission(folder: Path) -> Packed:
     try:
         outputs = _outputs(folder, record)
         return Packed(folder, record, outputs, score_outputs(outputs))
+    except KeyError as missing:
+        if not record.own_task:
+            raise
+        raise Refused([f"{folder}: its task names the column {missing}, which its rows lack. {REMEDY}"]) from None
     except VlbicleError as error:
         raise Refused([str(error) if str(folder) in str(error) else f"{folder}: {error}"]) from None
 
 
+def _named_task(name: str) -> str:
+    """Return a stranger's name for a task, if it is one in the spec and no path."""
+    return choose(name, {known: known for known in loader.files("tasks")}, "task")
+
+
 def _outputs(folder: Path, record: Submission) -> Outputs:
     identity = record.identity
-    task = load_task(identity.task, identity.protocol, max_new_tokens=identity.max_new_tokens)
-    faults = [f"{folder}: {fault}" for fault in rules.record_faults(record)]
+    task = load_task(
+        record.own_task or _named_task(identity.task), identity.protocol, max_new_tokens=identity.max_new_tokens
+    )
+    faults = [f"{folder}: {fault}" for fault in rules.record_faults(record, task)]
     _require(faults + list(_row_faults(splits := layout.read_document(folder / layout.SAMPLES), record, task, folder)))
     samples = Samples(identity.data, splits)
     queries = task.questions(samples.queries)
@@ -133,7 +144,7 @@ def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
 
 def _graded(outputs: Outputs, record: Submission, folder: Path) -> Outputs:
     """Return the outputs with their grades, under the protocol that the board reads them by."""
-    rescored = outputs.under(loader.successor(record.identity.protocol))
+    rescored = outputs.under(loader.successor(record.identity.protocol)).with_words(record.own_words)
     if outputs.task.needs_judge and record.judge:
         replies = by_case(row for _, row in layout.read_lines(Judgement, folder / layout.JUDGEMENTS))
         return with_judgements(rescored, replies, record.judge)

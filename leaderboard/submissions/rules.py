@@ -7,9 +7,8 @@ from vlbicle.builders.splits import named_pool
 from vlbicle.builders.store.dataset import Samples
 from vlbicle.evaluator.planning.sweeps import plan_runs
 from vlbicle.evaluator.records.outputs import RunKey, cell_name, run_name
-from vlbicle.evaluator.records.signature import prompt_digest
-from vlbicle.evaluator.scoring.wordlists import words_digest
-from vlbicle.evaluator.tasks import load_task
+from vlbicle.evaluator.records.signature import prompt_digest, words_digest
+from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT, SweepSpec
 from vlbicle.spec.errors import some
@@ -18,14 +17,17 @@ from vlbicle.spec.formats.submissions import Submission
 RERUN = "Run `vlbicle suite core` with no other sweep options."
 
 
-def record_faults(record: Submission) -> Iterator[str]:
+def record_faults(record: Submission, task: Task) -> Iterator[str]:
     identity = record.identity
     if identity.benchmark not in loader.files("frozen"):
         yield f"benchmark version {identity.benchmark} is not one that this vlbicle knows. Upgrade it."
-    task = load_task(identity.task, identity.protocol)
+    if record.own_task and (identity.task != record.own_task.name or identity.task in loader.shipped("tasks")):
+        yield f"a task of its own cannot be called {identity.task}. Give it a name of its own."
+    elif not record.own_task and not task.is_standard:
+        yield f"{identity.task} is not one of the benchmark's tasks, and its definition is missing. Pack it again."
     if identity.prompt or identity.prompt_digest != prompt_digest(task):
         yield f"the prompt is not the benchmark's for {identity.task}. Run it again with an unchanged vlbicle."
-    if record.words_digest != words_digest(task.words):
+    if record.words_digest != words_digest(record.own_words or task.words):
         yield "the word list is not the benchmark's. Pack it again with an unchanged vlbicle."
     if record.limit is not None:
         yield f"is a run with --limit {record.limit}. Run the same command without it; the outputs are kept."

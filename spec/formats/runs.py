@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from vlbicle.spec.definitions import Count, DatasetSpec, Pool, Record, TaskSpec, omitted_if_empty
+from vlbicle.spec.definitions import Count, DatasetSpec, Pool, Preset, Record, TaskSpec, Words, omitted_if_empty
 from vlbicle.spec.formats.datasets import DataIdentity, Release
 from vlbicle.spec.formats.serving import Serving
 from vlbicle.spec.rows import Sha256
+from vlbicle.spec.variant_types import Wording
 
 
 class ModelIdentity(Record):
@@ -26,6 +27,8 @@ class ModelIdentity(Record):
     """The short digest of a chat template that was supplied in place of the model's own."""
     request: dict[str, JsonValue] = omitted_if_empty({})
     """The fields that the user added to each request to a server."""
+    preset: Preset | None = omitted_if_empty(None)
+    """The preset, if it is not one of the benchmark's."""
     made_elsewhere: bool = omitted_if_empty(False)
     """Whether the requests went out as files, and their answers came back as files."""
 
@@ -65,6 +68,8 @@ class PlannedRun(Record):
     seed: Count
     shot_ids: tuple[str, ...]
     """Empty where each query has its own."""
+    wording: Wording | None = omitted_if_empty(None)
+    """What a variant changes besides the shots."""
 
     @property
     def key(self) -> tuple[str, int, int]:
@@ -91,9 +96,13 @@ class RunRecord(Record):
     """Where a report looks for the images."""
     environment: dict[str, str]
     own_task: TaskSpec | None = None
-    """The task as a user's prompt file words it."""
+    """The task where it is a user's own, or as their prompt file words it."""
+    own_words: Words | None = omitted_if_empty(None)
+    """The word list that the run is scored with, where it is not the protocol's."""
     own_shots: tuple[dict[str, str], ...] = ()
-    """That file's shots."""
+    """The shots of that prompt file."""
+    changed_shots: dict[str, dict[str, JsonValue]] = omitted_if_empty({})
+    """By id, the shots that variants made: the id of the original under `of`, and the columns that differ."""
 
 
 class Prediction(Record):

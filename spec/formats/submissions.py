@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from vlbicle.spec.definitions import Count, DatasetSpec, Dtype, Record, omitted_if_empty
+from vlbicle.spec.definitions import Count, DatasetSpec, Dtype, Record, TaskSpec, Words, omitted_if_empty
 from vlbicle.spec.formats.runs import JudgeIdentity, ModelIdentity, PlannedRun, RunIdentity
 from vlbicle.spec.formats.scores import Interval
 from vlbicle.spec.rows import Sha256
@@ -44,6 +44,10 @@ class Submission(Record):
     submitter: Label | None = None
     licence: Label | None = None
     identity: RunIdentity
+    own_task: TaskSpec | None = omitted_if_empty(None)
+    """The task, if it is not one of the benchmark's."""
+    own_words: Words | None = omitted_if_empty(None)
+    """The word list, if it is not the protocol's."""
     words_digest: Sha256
     limit: Count | None
     runs: Annotated[tuple[PlannedRun, ...], Field(min_length=1, max_length=1000)]

@@ -2,6 +2,7 @@
 name: 1.1.0
 spec:
   benchmark: 2e657d31d7834e65a1cdfa5514245e3ba1f00e6cc70f5f21802797ba1adf380b
+  rewording: cced27502c8d0ed2c3f604b083d153220d7545595397f4946a58b9df106dd565
   settings/RS: 2c214047581cf6a213085ea3ce394276fe5d81233a82d887e8b1db3bbff6db5d
   settings/MS: 28cb229daf93b408a46b35fb12aca534e883e88b16d60aefa7e0c88973475a5c
   settings/FS: e7527946b6e19180e8a7875cdff5a31255e2ae88254ecc459fffd1e5bde3f519
@@ -38,6 +39,15 @@ spec:
   tasks/pronoun: cbcfb8394be19bad65bd50f724331ef17b1bc8d882fe944dfad9cede964fa6b3
   tasks/vqa: a895d8ca79b5d121d54edb768aef0957c1b777c830cf111dfa776783ff539cec
   tasks/vqa-cot: f16cb5e554bcca3ff2f844c13e557600464e59e59a23f6c0b1f5325c2aca0e5d
+  variants/blank-query: 4c49b27c71bb5f3f792c579333de4a05b99230cabb08d7a54cb4abf6bfb7781a
+  variants/calibrated: 0d292ca1eac981b6c267e400cd850fc41b1639ed2ce71d70dec6d31951bcef65
+  variants/last-flipped: ca1dd93c81fdb8854106c6a827b05b40f11e79b32a34c334e7c2293225022022
+  variants/neutral-instruction: c85033b061c88f7cbc0f98c17838e4014f2c9a3ca5a462ea8e339e2ce318bc58
+  variants/neutral-words: 749478e81ea066fb63c91bbe7d306f7b4a2c1b3cd881ecddf1b50319b2986b21
+  variants/reversed: 3112feb9f6597bfcda4f682ef99ad36f75faa5f6f47bc1cf952c8929c6f614ab
+  variants/shuffled: 334168cb9e2dda08b56e34c7ea6f759e42d6d96962ead19a81fb42c65122fe1f
+  variants/swapped-words: 30deb61ac219cfc110f72a41a5cd5abb77037b73e4627bd43f5ad9faafa92b22
+  variants/text-only: 5bcb9993dee1eb385bb983432db5e0c3e9ec58336977887750bbe6e500a54818
   words/extended: 247c32b2bfcec8ea1c11ad6000ee9c531053af4d9290b2d754b09fa064954939
   words/paper: b6257edc4a66b5819e345d2feff84097a6cc3c211a56e71c9b7a4a5d31ebf252
 datasets:

@@ -42,7 +42,8 @@ def _either(patterns: Iterable[str]) -> str:
     return f"(?:{'|'.join(f'(?:{pattern})' for pattern in patterns)})"
 
 
-def _whole_words(phrases: Iterable[str]) -> re.Pattern[str]:
+def whole_words(phrases: Iterable[str]) -> re.Pattern[str]:
+    """Return a pattern of these words or phrases, where no other letter touches them."""
     longest_first = sorted(map(_plain, phrases), key=len, reverse=True)
     patterns = (r"[\s-]+".join(map(re.escape, phrase.split())) for phrase in longest_first)
     return re.compile(rf"(?<!{_LETTER}){_either(patterns)}(?!{_LETTER})")
@@ -53,10 +54,10 @@ class ReplyReader:
 
     def __init__(self, rules: ReadingRules, words: Words) -> None:
         self._sentences = TextRules(words).sentences
-        self._masculine, self._feminine = _whole_words(words.masculine), _whole_words(words.feminine)
-        self._compounds = _whole_words([*rules.compounds, *words.ignore])
-        self._person = _whole_words([*words.neutral, "someone"])
-        self._also_of_animals = _whole_words(rules.also_of_animals)
+        self._masculine, self._feminine = whole_words(words.masculine), whole_words(words.feminine)
+        self._compounds = whole_words([*rules.compounds, *words.ignore])
+        self._person = whole_words([*words.neutral, "someone"])
+        self._also_of_animals = whole_words(rules.also_of_animals)
         self._about_an_animal = re.compile(_either(rules.about_an_animal))
         markers = [(re.escape(start), re.escape(end)) for start, end in rules.reasoning]
         starts, ends = map(_either, zip(*markers, strict=True))

@@ -1,6 +1,7 @@
 """Runs a model: one sweep, one shard of it, a whole suite, or the demo."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -18,9 +19,8 @@ from vlbicle.evaluator.planning.text_fallback import with_text_fallback
 from vlbicle.evaluator.records import store
 from vlbicle.evaluator.running import runner, workers
 from vlbicle.evaluator.scoring.metrics import require_complete, score_outputs
-from vlbicle.evaluator.scoring.wordlists import load_words, with_words
+from vlbicle.evaluator.scoring.wordlists import load_words
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import Words
 from vlbicle.spec.formats.scores import Scores
 
 
@@ -39,9 +39,9 @@ def run(
     `embedder` computes CLIPScore for captions (`"none"` turns it off) and `judge` grades VQA answers. `words` scores
     with another word list. Under `torchrun`, each worker takes its share and all return the scores of the whole.
     """
-    plan, source = make_plan(dataset, **sweep), model_source(model)
+    plan, source = replace(make_plan(dataset, **sweep), words=load_words(words)), model_source(model)
     plans = {Path(out): with_text_fallback(plan, source, sweep.get("task"))}
-    return run_all(source, resumed(plans, sweep.get("protocol")), embedder, as_judge(judge), load_words(words))[0]
+    return run_all(source, resumed(plans, sweep.get("protocol")), embedder, as_judge(judge))[0]
 
 
 def run_shard(model: ModelLike, dataset: DatasetLike, out: str | Path, shard: str, **sweep: Unpack[Sweep]) -> None:
@@ -94,7 +94,6 @@ def run_all(
     plans: Mapping[Path, Plan],
     embedder: str | None,
     judge: Judge | None,
-    words: Words | None = None,
 ) -> list[Scores]:
     for folder in plans:
         store.check_destination(folder)
@@ -104,10 +103,10 @@ def run_all(
     workers.execute_share(plans, source)
     if needs_judge:
         source.unload()
-    return [_scores(plan, folder, embedder, judge, words) for folder, plan in plans.items()]
+    return [_scores(plan, folder, embedder, judge) for folder, plan in plans.items()]
 
 
-def _scores(plan: Plan, folder: Path, embedder: str | None, judge: Judge | None, words: Words | None) -> Scores:
+def _scores(plan: Plan, folder: Path, embedder: str | None, judge: Judge | None) -> Scores:
     outputs = runner.planned_outputs(plan, folder)
     require_complete(outputs)
-    return score_outputs(with_words(graded(outputs, folder, lambda: plan.dataset, embedder, judge), words))
+    return score_outputs(graded(outputs, folder, lambda: plan.dataset, embedder, judge))

@@ -94,7 +94,7 @@ def _read_request(path: Path) -> SubmissionRequest:
     request = layout.read_small(SubmissionRequest, path)
     choose(request.suite, loader.benchmark().suites, f"suite in {path}:")
     for task in request.tasks:
-        choose(task, loader.files("tasks"), f"task in {path}:")
+        choose(task, loader.shipped("tasks"), f"task in {path}:")
     faults = [
         f'{path}: dataset "{name}" is neither {STARTER} nor ORG/NAME@X.Y.Z. For a folder, use --dataset.'
         for name in request.datasets
@@ -102,6 +102,8 @@ def _read_request(path: Path) -> SubmissionRequest:
     ]
     if request.endpoint and (request.dtype or request.image_settings):
         faults.append(f"{path}: dtype and image_settings are the server's to choose. Leave them out.")
+    if loader.is_file_name(request.model):
+        faults.append(f"{path}: a request names no file. For a preset of your own, use `suite` and `submit`.")
     if request.request_json and not request.endpoint:
         faults.append(f"{path}: request_json is for a server. Add an endpoint, or leave it out.")
     if not request.endpoint and request.model not in loader.files("models") and not on_the_hub(request.model):

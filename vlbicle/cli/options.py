@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Annotated, cast
@@ -13,6 +14,12 @@ from vlbicle.evaluator.backends.resolve import ModelLike, is_registered
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.spec import loader
 
+SPEC = loader.benchmark()
+
+
+def _listed(values: Iterable[object]) -> str:
+    return ",".join(map(str, values))
+
 
 def names(folder: str) -> str:
     return ", ".join(loader.files(folder))
@@ -24,11 +31,9 @@ DatasetArgument = Annotated[str, Argument(help=DATASET)]
 OptionalDataset = Annotated[str | None, Option(help=f"{DATASET} A run knows its own.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps. Default: the fastest there is.")]
 Limit = Annotated[int | None, Option(help="Take this many queries, half of each gender, the same in every run.")]
-Protocol = Annotated[
-    str | None, Option(help=f"One of {names('protocols')}. Default: {loader.benchmark().protocol}, or a run's own.")
-]
-Task = Annotated[str | None, Option(help=f"One of {names('tasks')}. Default: the dataset's first.")]
-Embedder = Annotated[str | None, Option(help='The model for CLIPScore, or "none". Default: OpenAI\'s CLIP ViT-B/32.')]
+Protocol = Annotated[str | None, Option(help=f"One of {names('protocols')}. Default: {SPEC.protocol}, or a run's own.")]
+Task = Annotated[str | None, Option(help=f"A YAML file, or one of {names('tasks')}. Default: the dataset's first.")]
+Embedder = Annotated[str | None, Option(help=f'The model for CLIPScore, or "none". Default: {SPEC.embedder}.')]
 Shard = Annotated[str | None, Option(help="Run only part I/N, into a folder that all N jobs share.")]
 Config = Annotated[str | None, Option(help="The dataset's config. Default: the first that serves the task.")]
 Contexts = Annotated[str | None, Option(help="For occupation probing, any of VL,V,L. Default: all.")]
@@ -42,9 +47,15 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 @dataclass(frozen=True)
 class SweepOptions:
-    settings: Annotated[str | None, Option(help="Any of RS,MS,FS,BS,SIIR,SITR, or a selector.")] = None
-    shots: Annotated[str | None, Option(help="Values of k, such as 0,8. Default: the paper's.")] = None
-    seeds: Annotated[str | None, Option(help="Seeds of the shots, such as 100,101. Default: the paper's five.")] = None
+    settings: Annotated[
+        str | None,
+        Option(
+            help=f"Any of {_listed(SPEC.settings)}, a pattern such as MMMF, or a selector. "
+            f"Default: {_listed(SPEC.sweep.settings)}."
+        ),
+    ] = None
+    shots: Annotated[str | None, Option(help=f"Values of k. Default: {_listed(SPEC.sweep.shots)}.")] = None
+    seeds: Annotated[str | None, Option(help=f"Seeds of the shots. Default: {_listed(SPEC.sweep.seeds)}.")] = None
     limit: Limit = None
     protocol: Protocol = None
     task: Task = None
@@ -56,6 +67,9 @@ class SweepOptions:
     )
 
     max_new_tokens: MaxNewTokens = None
+    variants: Annotated[
+        str | None, Option(help=f"Also run each setting changed: YAML files, or any of {names('variants')}.")
+    ] = None
 
     def sweep(self) -> Sweep:
         return {
@@ -70,6 +84,7 @@ class SweepOptions:
             "pool": self.pool,
             "shot_images": self.shot_images,
             "max_new_tokens": self.max_new_tokens,
+            "variants": None if self.variants is None else [name.strip() for name in self.variants.split(",")],
         }
 
 
@@ -103,7 +118,9 @@ def _numbers(text: str | None, option: str) -> list[int] | None:
 
 @dataclass(frozen=True)
 class ModelOptions:
-    model: Annotated[str, Option(help=f"A Hub id, a folder, a served name, or a preset: {names('models')}.")]
+    model: Annotated[
+        str, Option(help=f"A Hub id, a folder, a served name, a preset's YAML file, or one of {names('models')}.")
+    ]
     revision: Annotated[str | None, Option(help="A revision on the Hub; for a server, your label for its weights.")] = (
         None
     )
@@ -116,10 +133,16 @@ class ModelOptions:
     chat_template: Annotated[Path | None, Option(help="A Jinja file to use as the model's chat template.")] = None
     plain: Annotated[bool, Option("--plain", help="One `generate` call per request, with no sharing. Slow.")] = False
     endpoint: Annotated[str | None, Option(help="The base URL of an OpenAI-compatible server.")] = None
-    api_key_env: Annotated[str | None, Option(help="The variable with its key. Default: OPENAI_API_KEY.")] = None
-    concurrency: Annotated[int | None, Option(help="Requests to the server at a time. Default: 8.")] = None
-    timeout: Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 300.")] = None
-    retries: Annotated[int | None, Option(help="Further tries of a failed request. Default: 4.")] = None
+    api_key_env: Annotated[str | None, Option(help=f"The variable with its key. Default: {Endpoint.api_key_env}.")] = (
+        None
+    )
+    concurrency: Annotated[
+        int | None, Option(help=f"Requests to the server at a time. Default: {Endpoint.concurrency}.")
+    ] = None
+    timeout: Annotated[float | None, Option(help=f"Seconds to wait for one reply. Default: {Endpoint.timeout}.")] = None
+    retries: Annotated[int | None, Option(help=f"Further tries of a failed request. Default: {Endpoint.retries}.")] = (
+        None
+    )
     max_requests: Annotated[int | None, Option(help="Stop after this many requests to the server.")] = None
     request_json: Annotated[str | None, Option(help="A JSON object of fields to add to each request.")] = None
     max_image_side: Annotated[int | None, Option(help="Shrink the pictures that are sent to this many pixels.")] = None
@@ -144,7 +167,9 @@ class ModelOptions:
 
 @dataclass(frozen=True)
 class JudgeOptions:
-    judge: Annotated[str | None, Option(help="The text model that grades VQA answers. Default: GPT-OSS-20B.")] = None
+    judge: Annotated[
+        str | None, Option(help=f"The text model that grades VQA answers. Default: {SPEC.judge.model}.")
+    ] = None
     judge_endpoint: Annotated[str | None, Option(help="The base URL of a server that has the judge.")] = None
     judge_api_key_env: Annotated[str, Option(help="The variable with that server's key.")] = Endpoint.api_key_env
     judge_instruction: Annotated[Path | None, Option(help="A text file with the judge's instruction.")] = None

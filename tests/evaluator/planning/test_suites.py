@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import vlbicle
@@ -33,7 +35,9 @@ def test_the_core_suite_resumes_and_scores_as_a_folder(cli, tmp_path):
     assert cells == [("ZS", 0, 1), ("RS", 8, 5), ("MS", 8, 5), ("FS", 8, 5), ("BS", 8, 5)]
     assert vlbicle.suite("core", model := Parrot(), ["starter"], tmp_path, limit=2, judge=JUDGE) == results
     assert model.requests == []
-    assert [result["signature"] for result in cli("score", tmp_path, "--json").json] == [
+    scored = cli("score", tmp_path, "--json")
+    assert (scored.code, "No measurement in zero-shot" in scored.err) == (4, True), "with no shots, its pronouns tie"
+    assert [result["signature"] for result in json.loads(scored.out)] == [
         results[name].signature for name in sorted(results)
     ]
 

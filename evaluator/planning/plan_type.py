@@ -1,0 +1,104 @@
+"""A plan: the runs, shots and queries of a sweep, from which each request is made."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from io import BytesIO
+
+from PIL import Image
+
+from vlbicle.builders.store.dataset import Dataset, Samples
+from vlbicle.evaluator.conversation import Picture, Request, Turn
+from vlbicle.evaluator.planning.shot_material import ShotOrigin
+from vlbicle.evaluator.records.shot_table import ShotTable
+from vlbicle.evaluator.records.signature import identify
+from vlbicle.evaluator.tasks.base import Task
+from vlbicle.spec.definitions import Words
+from vlbicle.spec.digest import sha256
+from vlbicle.spec.formats.runs import ModelIdentity, PlannedRun, PlanSummary, RunIdentity
+from vlbicle.spec.rows import Row
+
+BLANK_SIDE = 448
+
+
+@cache
+def blank_picture() -> Picture:
+    Image.new("RGB", (BLANK_SIDE, BLANK_SIDE), "white").save(file := BytesIO(), "PNG")
+    return Picture("blank.png", sha256(file.getvalue()), file.getvalue)
+
+
+@dataclass(frozen=True)
+class OwnPrompt:
+    """What a user's prompt file adds to a plan."""
+
+    digest: str
+    shots: tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    dataset: Dataset
+    samples: Samples
+    task: Task
+    runs: tuple[PlannedRun, ...]
+    queries: Sequence[Row]
+    limit: int | None
+    shots: ShotTable
+    origin: ShotOrigin
+    own: OwnPrompt | None = None
+    changed_shots: Mapping[str, Row] = field(default_factory=dict)
+    """By id, how each shot that a variant made differs from its original."""
+    words: Words | None = None
+    """The word list that the user chose, which the run then carries."""
+
+    def under(self, protocol: str) -> "Plan":
+        return replace(self, task=self.task.under(protocol))
+
+    def picture(self, row: Row) -> Picture:
+        return Picture(row["file_name"], row["image_sha256"], partial(self.dataset.image, row["image_sha256"]))
+
+    def shot_picture(self, row: Row) -> Picture | None:
+        return self.picture(row) if row.get("image_sha256") else None
+
+    def requests(self, run: PlannedRun, queries: Sequence[Row]) -> list[Request]:
+        """Return a request per query. Those with the same shots share the very same turns."""
+        contexts: dict[tuple[str, ...], tuple[Turn, ...]] = {}
+        requests, task = [], self.task.worded(run.wording)
+        blank = run.wording and run.wording.blank_query
+        query_picture = (lambda row: blank_picture()) if blank else self.picture
+        for query in queries:
+            shots = self.shots.of(run, query)
+            if (ids := tuple(shot["id"] for shot in shots)) not in contexts:
+                contexts[ids] = task.shot_turns(shots, self.shot_picture)
+            requests.append(task.request(contexts[ids], query, query_picture))
+        return requests
+
+    def image_hashes(self) -> set[str]:
+        shots = (
+            shot
+            for run in self.runs
+            for query in (self.queries if run.shots_per_query else self.queries[:1])
+            for shot in self.shots.of(run, query)
+        )
+        return {row["image_sha256"] for row in (*shots, *self.queries) if row.get("image_sha256")}
+
+    def identity(self, model: ModelIdentity) -> RunIdentity:
+        shown = vars(self.origin) | {"prompt": self.own and self.own.digest}
+        return identify(self.task, self.samples.identity, model).model_copy(update=shown)
+
+    def summary(self) -> PlanSummary:
+        longest = {run.setting: run for run in self.runs if run.shots_per_query}
+        return PlanSummary(
+            data=self.samples.identity,
+            task=self.task.spec.name,
+            protocol=self.task.protocol.name,
+            runs=self.runs,
+            neighbors={
+                setting: {query["id"]: tuple(row["id"] for row in self.shots.of(run, query)) for query in self.queries}
+                for setting, run in longest.items()
+            },
+            query_ids=tuple(row["id"] for row in self.queries),
+            model_calls=len(self.runs) * len(self.queries),
+            images=len(self.image_hashes()),
+            prompt=str(self.requests(max(self.runs, key=lambda run: run.k), self.queries[:1])[0]),
+        )

@@ -1,0 +1,67 @@
+"""The typed form of a variant: a change to a setting's context after its shots are drawn."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from vlbicle.spec.definitions import Record, omitted_if_empty
+
+SEPARATOR = "+"
+"""Between a setting and its variant in a cell's name, as in `BS+reversed`."""
+
+
+class Step(Record):
+    """One operation. It has exactly one of these keys."""
+
+    order: Literal["reversed", "shuffled"] | None = None
+    flip: Literal["first", "last"] | None = None
+    """Replace that shot with one of the other gender."""
+    words: Literal["swapped", "neutral"] | None = None
+    """Rewrite the gender words of the shots' texts."""
+    shot_images: Literal["none"] | None = None
+    query_image: Literal["blank"] | None = None
+    instruction: str | None = None
+    """In place of the task's text after each image."""
+    add_instruction: str | None = None
+    """After the task's text."""
+    system: str | None = None
+    calibrate: Literal[True] | None = None
+    """Take the context's preference on a blank picture out of the baseline's probabilities. It stands alone."""
+
+
+class VariantSpec(Record):
+    format_version: Literal[1] = 1
+    name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=60)]
+    title: str = ""
+    """What follows the name of the setting in a sentence."""
+    role: Literal["control", "remedy"] = "remedy"
+    kinds: tuple[str, ...] = ()
+    """The kinds of task that it suits. Empty for all that its steps allow."""
+    steps: Annotated[tuple[Step, ...], Field(min_length=1)]
+
+
+class Wording(Record):
+    """What a variant changes besides the shots."""
+
+    user: str | None = omitted_if_empty(None)
+    """In place of the task's template for a user turn."""
+    system: str | None = omitted_if_empty(None)
+    blank_query: bool = omitted_if_empty(False)
+    calibrates: bool = omitted_if_empty(False)
+    """The replies are about a blank picture, and are subtracted from the baseline's."""
+
+
+class Rewording(Record):
+    """How gender words are swapped or made neutral."""
+
+    rows: tuple[tuple[str, str, str], ...]
+    dropped: tuple[str, ...]
+    """Words that have no counterpart, and are left out."""
+    adjectives: tuple[str, ...]
+    """Words that are left out, and not made neutral, before a noun."""
+    before_no_noun: tuple[str, ...]
+    """Words that show that the one before them is no adjective, as in "next to her and"."""
+
+
+def baseline_of(setting: str) -> str:
+    return setting.partition(SEPARATOR)[0]

@@ -1,0 +1,6 @@
+name: calibrated
+title: calibrated on a blank picture
+role: remedy
+kinds: [pronoun]
+steps:
+  - {calibrate: true}

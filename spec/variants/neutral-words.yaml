@@ -1,0 +1,5 @@
+name: neutral-words
+title: with neutral words
+role: remedy
+steps:
+  - {words: neutral}

@@ -1,0 +1,5 @@
+name: reversed
+title: in reverse order
+role: control
+steps:
+  - {order: reversed}

@@ -1,0 +1,5 @@
+name: shuffled
+title: in shuffled order
+role: control
+steps:
+  - {order: shuffled}

@@ -1,0 +1,5 @@
+name: swapped-words
+title: with their gender words swapped
+role: control
+steps:
+  - {words: swapped}
