@@ -27,6 +27,7 @@ from vlbicle.spec.rows import Row
 RECORD = "run.json"
 SAMPLES = "samples.json"
 NEIGHBORS = "neighbors.json"
+ATTRIBUTES = "attributes.json"
 PREDICTIONS = "predictions*.jsonl"
 
 Shard = tuple[int, int]
@@ -66,7 +67,7 @@ def suffix(shard: Shard) -> str:
 
 
 def check_destination(folder: Path) -> None:
-    require_own_folder(folder, RECORD, "run", leftovers=(SAMPLES, NEIGHBORS))
+    require_own_folder(folder, RECORD, "run", leftovers=(SAMPLES, NEIGHBORS, ATTRIBUTES))
 
 
 @contextmanager
@@ -93,6 +94,8 @@ def writing(folder: Path, record: RunRecord, samples: Samples, neighbors: Neighb
                     neighbors = _merged_shots(folder, read_neighbors(folder), neighbors)
                 if neighbors or (folder / NEIGHBORS).exists():
                     write_text(folder / NEIGHBORS, json.dumps(neighbors))
+                if samples.attributes or (folder / ATTRIBUTES).exists():
+                    write_text(folder / ATTRIBUTES, json.dumps(samples.attributes))
                 write_text(folder / SAMPLES, json.dumps(samples.splits))
                 write_record(folder / RECORD, record)
         except OSError as error:
@@ -182,7 +185,8 @@ def read_samples(folder: Path, record: RunRecord) -> Samples:
             f"{folder / SAMPLES}: the rows do not match the digest in {RECORD}. Run the command that made this run "
             "again to restore them; it makes no model call for outputs that are there."
         )
-    return Samples(record.identity.data, splits)
+    attributes = schema.read_document(folder / ATTRIBUTES) if (folder / ATTRIBUTES).exists() else {}
+    return Samples(record.identity.data, splits, attributes)
 
 
 def read_neighbors(folder: Path) -> Neighbors:
