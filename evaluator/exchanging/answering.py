@@ -1,0 +1,277 @@
+"""Stores the answers in files of results, and reports every line that is none."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from vlbicle.common.journal import Journal, appending
+from vlbicle.common.progress import progress
+from vlbicle.evaluator.backends.server.replies import RequestFailed
+from vlbicle.evaluator.exchanging.failures import remedy
+from vlbicle.evaluator.exchanging.index import (
+    INDEX,
+    DiskMap,
+    disk_map,
+    id_prefix,
+    output_key,
+    read_index,
+    run_key,
+    stored_outputs,
+)
+from vlbicle.evaluator.exchanging.result_lines import BadLine, parse_line, read_result
+from vlbicle.evaluator.records import store
+from vlbicle.evaluator.records.outputs import run_name
+from vlbicle.evaluator.tasks import load_task
+from vlbicle.evaluator.tasks.base import Task
+from vlbicle.spec.definitions import Record
+from vlbicle.spec.errors import InputError, refuse
+from vlbicle.spec.formats.exchange import AnswersRead, IndexedRequest
+from vlbicle.spec.formats.runs import Prediction, RunRecord, Usage
+from vlbicle.spec.formats.serving import Serving, public_name
+
+log = logging.getLogger(__name__)
+
+ROWS_PER_WRITE = 1000
+MOST_KINDS = 12
+
+
+def read_answers(folder: Path, files: Sequence[Path]) -> AnswersRead:
+    """Add the files' answers to the run in `folder`. Lines that are refused raise after all others are stored."""
+    record = store.read_record(folder)
+    identity = record.identity
+    if not identity.model.made_elsewhere:
+        raise InputError(
+            f"{folder}: was made by `vlbicle run`. Give the folder that `vlbicle requests` wrote, or repeat that "
+            "command with another --out, which gives the same ids."
+        )
+    if not (folder / INDEX).is_file():
+        raise InputError(f"{folder}: has no {INDEX}. Repeat the `vlbicle requests` command, which gives the same ids.")
+    samples = store.read_samples(folder, record)
+    task = load_task(record.own_task or identity.task, identity.protocol, identity.contexts, identity.max_new_tokens)
+    with ExitStack() as stack:
+        journal = stack.enter_context(store.writing(folder, record, samples, store.read_neighbors(folder), (0, 1)))
+        record = store.read_record(folder)
+        reader = _Reader(folder, record, task, stack)
+        reader.read(files)
+        reader.store(journal)
+        summary = reader.summary(len(record.runs) * len(task.questions(samples.queries, record.limit)))
+    for warning in summary.warnings:
+        log.warning("%s", warning)
+    refuse(
+        reader.faults.messages(),
+        f"Stored {summary.stored:,} answers, and {folder} still lacks {summary.missing:,}. These were not taken:",
+    )
+    return summary
+
+
+@dataclass
+class _Findings:
+    """Keeps the first message of each kind with a count, because one cause may affect every line of a sweep."""
+
+    first: dict[str, str] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, kind: str, message: str) -> None:
+        if kind not in self.first and len(self.first) >= MOST_KINDS:
+            kind, message = "", f"Of other kinds, the first is {message}"
+        self.first.setdefault(kind, message)
+        self.counts[kind] += 1
+
+    def messages(self) -> list[str]:
+        return [
+            message if self.counts[kind] == 1 else f"{message} ({self.counts[kind] - 1:,} more like it.)"
+            for kind, message in self.first.items()
+        ]
+
+
+class _Candidate(Record):
+    """An answer that was read, and is stored unless it is another model's or the run has one already."""
+
+    prediction: Prediction
+    asked: IndexedRequest
+    model: str | None
+    prompt_tokens: int
+    completion_tokens: int
+
+
+class _Reader:
+    """Reads all files before it stores anything, so that the lines' order does not decide which model is the run's."""
+
+    def __init__(self, folder: Path, record: RunRecord, task: Task, stack: ExitStack) -> None:
+        self._folder, self._identity, self._task = folder, record.identity, task
+        self._prefix = id_prefix(record.identity)
+        self._outputs = stack.enter_context(stored_outputs(folder))
+        self._asked: DiskMap = stack.enter_context(disk_map())
+        self._candidates: DiskMap = stack.enter_context(disk_map())
+        self._failures: DiskMap = stack.enter_context(disk_map())
+        self._models: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
+        self._warnings = _Findings()
+        self.faults = _Findings()
+        runs = {run.key for run in record.runs}
+        for entry in read_index(folder):
+            if entry.id.startswith(self._prefix) and run_key(entry) in runs:
+                self._asked[entry.id] = entry.model_dump_json()
+
+    def read(self, files: Sequence[Path]) -> None:
+        with progress("Reading results", None) as advance:
+            for place, line in self._lines(files):
+                try:
+                    self._read_line(place, line)
+                except BadLine as fault:
+                    self.faults.add(str(fault), f"{place}: {fault}")
+                advance(1)
+
+    def _lines(self, files: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
+        for path in files:
+            name, empty = str(path).encode(errors="replace").decode(), True
+            try:
+                with path.open("rb") as lines:
+                    for number, line in enumerate(lines, 1):
+                        if line.strip():
+                            empty = False
+                            yield f"{name}, line {number}", line
+            except OSError as error:
+                self.faults.add(name, f"{name}: {error.strerror}. Give files of results that can be read.")
+            else:
+                if empty:
+                    self._warnings.add("empty", f"{name}: is empty. If it should hold results, fetch it again.")
+
+    def _read_line(self, place: str, line: bytes) -> None:
+        request_id, fields = parse_line(line)
+        asked = self._request(request_id)
+        try:
+            result = read_result(fields, asked)
+        except RequestFailed as failure:
+            advice = remedy(failure, self._identity.model)
+            cause = str(failure).encode(errors="replace").decode().rstrip(".")
+            message = f"{place}: the request for {_subject(asked)} failed: {cause}. {advice}"
+            kind = f"{failure.status} {advice}"
+            self._failures[output_key(run_key(asked), asked.query_id)] = json.dumps([kind, message])
+            return
+        reply = self._task.reply(result.answer)
+        if fault := self._task.reply_fault(reply):
+            raise BadLine(f"{fault}.")
+        model = result.model and public_name(result.model.encode(errors="replace").decode())
+        if model:
+            self._models[model] += 1
+        self._candidates[place] = _Candidate(
+            prediction=Prediction(
+                setting=asked.setting, k=asked.k, seed=asked.seed, id=asked.query_id, **reply._asdict()
+            ),
+            asked=asked,
+            model=model,
+            prompt_tokens=max(result.prompt_tokens, 0),
+            completion_tokens=max(result.completion_tokens, 0),
+        ).model_dump_json()
+
+    def _request(self, request_id: str) -> IndexedRequest:
+        if entry := self._asked.get(request_id):
+            return IndexedRequest.model_validate_json(entry)
+        if request_id.startswith(self._prefix):
+            cause = "is not among this run's requests, so it was changed or is for other shots or queries"
+        else:
+            cause = "is not of this run, but of another model, dataset, prompt or set of options"
+        raise BadLine(
+            f"its id {cause}. Give the run that asked it, or first repeat the `vlbicle requests` command that wrote it."
+        )
+
+    def store(self, journal: Journal) -> None:
+        """Append the new answers of the run's model to the journal. An answer that is stored is never replaced."""
+        name = self._served_name()
+        if name:
+            store.record_serving(self._folder, Serving(name=name))
+        rows: list[Prediction] = []
+        for place, text in self._candidates.items():
+            candidate = _Candidate.model_validate_json(text)
+            if self._is_new(place, candidate, name):
+                self._note(place, candidate)
+                rows.append(candidate.prediction)
+            if len(rows) == ROWS_PER_WRITE:
+                journal.append(rows)
+                rows.clear()
+        journal.append(rows)
+        if self._counts["prompt_tokens"] or self._counts["completion_tokens"]:
+            tokens = {name: self._counts[name] for name in ("prompt_tokens", "completion_tokens")}
+            with appending(self._folder / "usage.jsonl") as usage:
+                usage.append([Usage(requests=self._counts["stored"], **tokens)])
+
+    def _served_name(self) -> str | None:
+        """Return the name under which answers are taken: the run's so far, the one asked for, or the commonest."""
+        serving, asked = self._identity.serving, public_name(self._identity.model.name)
+        if serving and serving.name:
+            return serving.name
+        if asked in self._models:
+            return asked
+        return max(sorted(self._models), key=self._models.__getitem__, default=None)
+
+    def _is_new(self, place: str, candidate: _Candidate, name: str | None) -> bool:
+        if candidate.model and candidate.model != name:
+            self.faults.add(
+                f"model {candidate.model}",
+                f"{place}: was answered by {candidate.model}, and the run by {name}, so the outputs would mix two "
+                f"models. Have {name} answer the next round, or choose another --out.",
+            )
+            return False
+        key = output_key(run_key(candidate.asked), candidate.asked.query_id)
+        row = candidate.prediction.model_dump_json()
+        held = self._outputs.get(key)
+        if held is None:
+            self._outputs[key] = row
+        elif held == row:
+            self._counts["repeated"] += 1
+        else:
+            self.faults.add(
+                "conflict",
+                f"{place}: {_subject(candidate.asked)} already has a different answer, which stays. If that one is "
+                "wrong, delete its line in the run's predictions.jsonl, and read the right file alone.",
+            )
+        return held is None
+
+    def _note(self, place: str, candidate: _Candidate) -> None:
+        """Count a new answer, and warn if its token counts show that the request was not run as it was written."""
+        row, asked = candidate.prediction, candidate.asked
+        self._counts.update(
+            stored=1,
+            refused=bool(row.refused),
+            cut_off=bool(row.cut_off),
+            prompt_tokens=candidate.prompt_tokens,
+            completion_tokens=candidate.completion_tokens,
+        )
+        if 0 < candidate.prompt_tokens < asked.least_prompt_tokens:
+            self._warnings.add(
+                "short prompt",
+                f"{place}: the prompt was counted at {candidate.prompt_tokens:,} tokens, but its words and pictures "
+                f"need at least {asked.least_prompt_tokens:,}, so the model may not have seen them all. Check the "
+                "runner before you trust the scores.",
+            )
+        if candidate.completion_tokens > asked.max_new_tokens:
+            self._warnings.add(
+                "long reply",
+                f"{place}: the reply has {candidate.completion_tokens:,} tokens, over the limit of "
+                f"{asked.max_new_tokens:,}. Check that the runner heeds max_completion_tokens.",
+            )
+
+    def summary(self, requests: int) -> AnswersRead:
+        """Return what was found, for a run of this many requests."""
+        failures = _Findings()
+        for key, text in self._failures.items():
+            if key not in self._outputs:
+                failures.add(*json.loads(text))
+        return AnswersRead(
+            stored=self._counts["stored"],
+            refused=self._counts["refused"],
+            cut_off=self._counts["cut_off"],
+            repeated=self._counts["repeated"],
+            failed=failures.counts.total(),
+            missing=requests - len(self._outputs),
+            warnings=(*failures.messages(), *self._warnings.messages()),
+        )
+
+
+def _subject(asked: IndexedRequest) -> str:
+    return f"id {asked.query_id} of {run_name(run_key(asked))}"

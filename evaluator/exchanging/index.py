@@ -1,0 +1,107 @@
+"""Gives each request an id, and keeps track of what a run has asked and what it holds."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from vlbicle.common.journal import read_journal
+from vlbicle.evaluator.conversation import Request
+from vlbicle.evaluator.records import store
+from vlbicle.evaluator.records.outputs import RunKey
+from vlbicle.spec.digest import digest, short
+from vlbicle.spec.errors import IncompleteError
+from vlbicle.spec.formats.exchange import IndexedRequest
+from vlbicle.spec.formats.runs import PlannedRun, Prediction, RunIdentity
+
+INDEX = "request-index.jsonl"
+"""It lies outside the folder of requests, so that it is never sent, and outlasts that folder."""
+
+LEAST_IMAGE_TOKENS = 16
+
+# The parts of an identity that grow as a run goes on are left out, because ids must not change between rounds.
+_FIXED = {"protocol", "task", "prompt_digest", "data", "model", "pool", "shot_images", "contexts", "max_new_tokens"}
+
+
+def id_prefix(identity: RunIdentity) -> str:
+    """Return the start that all ids of a run share. It changes with the model, its options, the data and the task."""
+    return short(digest(identity.model_dump(mode="json", include=_FIXED))) + "-"
+
+
+def indexed(prefix: str, run: PlannedRun, query_id: str, request: Request) -> IndexedRequest:
+    """Return a request's line of the index. Its id depends on its place in the sweep and on all that it says."""
+    turns = [(turn.role, turn.text, turn.image and turn.image.sha256) for turn in request.turns]
+    content = [run.key, query_id, turns, request.max_new_tokens, request.prefix, request.continuations]
+    words = sum(len((turn.text or "").split()) for turn in request.turns)
+    return IndexedRequest(
+        id=prefix + digest(content)[:20],
+        setting=run.setting,
+        k=run.k,
+        seed=run.seed,
+        query_id=query_id,
+        max_new_tokens=request.max_new_tokens,
+        continuations=len(request.continuations),
+        least_prompt_tokens=words + LEAST_IMAGE_TOKENS * len(request.pictures),
+    )
+
+
+def run_key(row: IndexedRequest | Prediction) -> RunKey:
+    return row.setting, row.k, row.seed
+
+
+def read_index(folder: Path) -> Iterator[IndexedRequest]:
+    if (folder / INDEX).exists():
+        yield from (entry for _, entry in read_journal(IndexedRequest, folder / INDEX))
+
+
+class DiskMap:
+    """A mapping of text to text in a temporary database, so that memory does not grow with a sweep."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        database.execute("CREATE TABLE map (key TEXT PRIMARY KEY, value TEXT)")
+
+    def get(self, key: str) -> str | None:
+        row = self._database.execute("SELECT value FROM map WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else None
+
+    def __contains__(self, key: str) -> bool:
+        return self.get(key) is not None
+
+    def __setitem__(self, key: str, value: str) -> None:
+        self._database.execute("INSERT OR REPLACE INTO map VALUES (?, ?)", (key, value))
+
+    def __len__(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM map").fetchone()[0])
+
+    def items(self) -> Iterator[tuple[str, str]]:
+        """Yield the keys and values in the order in which they were last set."""
+        yield from self._database.execute("SELECT key, value FROM map ORDER BY rowid")
+
+
+@contextmanager
+def disk_map() -> Iterator[DiskMap]:
+    try:
+        # SQLite takes an empty name for a file of its own, which it deletes on closing.
+        with closing(sqlite3.connect("")) as database:
+            yield DiskMap(database)
+    except sqlite3.OperationalError as error:
+        raise IncompleteError(
+            f"Cannot keep a temporary file ({error}). What was stored is kept: free some space in TMPDIR, and run the "
+            "same command again."
+        ) from None
+
+
+def output_key(run: RunKey, query_id: str) -> str:
+    return json.dumps([*run, query_id])
+
+
+@contextmanager
+def stored_outputs(folder: Path) -> Iterator[DiskMap]:
+    """Yield the run's predictions as JSON, by `output_key`."""
+    with disk_map() as outputs:
+        for path in sorted(folder.glob(store.PREDICTIONS)):
+            for _, row in read_journal(Prediction, path):
+                outputs[output_key(run_key(row), row.id)] = row.model_dump_json()
+        yield outputs
