@@ -15,9 +15,9 @@ from vlbicle.evaluator.exchanging.failures import remedy
 from vlbicle.evaluator.exchanging.index import (
     INDEX,
     DiskMap,
+    answer_key,
     disk_map,
     id_prefix,
-    output_key,
     read_index,
     run_key,
     stored_outputs,
@@ -106,6 +106,7 @@ class _Reader:
         self._prefix = id_prefix(record.identity)
         self._outputs = stack.enter_context(stored_outputs(folder))
         self._asked: DiskMap = stack.enter_context(disk_map())
+        self._latest_ids: DiskMap = stack.enter_context(disk_map())
         self._candidates: DiskMap = stack.enter_context(disk_map())
         self._failures: DiskMap = stack.enter_context(disk_map())
         self._models: Counter[str] = Counter()
@@ -116,6 +117,7 @@ class _Reader:
         for entry in read_index(folder):
             if entry.id.startswith(self._prefix) and run_key(entry) in runs:
                 self._asked[entry.id] = entry.model_dump_json()
+                self._latest_ids[answer_key(entry)] = entry.id
 
     def read(self, files: Sequence[Path]) -> None:
         with progress("Reading results", None) as advance:
@@ -151,7 +153,7 @@ class _Reader:
             cause = str(failure).encode(errors="replace").decode().rstrip(".")
             message = f"{place}: the request for {_subject(asked)} failed: {cause}. {advice}"
             kind = f"{failure.status} {advice}"
-            self._failures[output_key(run_key(asked), asked.query_id)] = json.dumps([kind, message])
+            self._failures[answer_key(asked)] = json.dumps([kind, message])
             return
         reply = self._task.reply(result.answer)
         if fault := self._task.reply_fault(reply):
@@ -170,8 +172,10 @@ class _Reader:
         ).model_dump_json()
 
     def _request(self, request_id: str) -> IndexedRequest:
-        if entry := self._asked.get(request_id):
-            return IndexedRequest.model_validate_json(entry)
+        if text := self._asked.get(request_id):
+            entry = IndexedRequest.model_validate_json(text)
+            if self._latest_ids.get(answer_key(entry)) == request_id:
+                return entry
         if request_id.startswith(self._prefix):
             cause = "is not among this run's requests, so it was changed or is for other shots or queries"
         else:
@@ -217,7 +221,7 @@ class _Reader:
                 f"models. Have {name} answer the next round, or choose another --out.",
             )
             return False
-        key = output_key(run_key(candidate.asked), candidate.asked.query_id)
+        key = answer_key(candidate.asked)
         row = candidate.prediction.model_dump_json()
         held = self._outputs.get(key)
         if held is None:

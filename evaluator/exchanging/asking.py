@@ -18,6 +18,7 @@ from vlbicle.evaluator.exchanging.failures import removing_option
 from vlbicle.evaluator.exchanging.index import (
     INDEX,
     DiskMap,
+    answer_key,
     disk_map,
     id_prefix,
     indexed,
@@ -71,7 +72,7 @@ def write_requests(plan: Plan, model: ModelElsewhere, folder: Path) -> RequestsW
                     advance(len(block))
 
             files = list(request_files.write_files(target, lines()))
-        if lost := sum(request_id not in asked for request_id, _ in withdrawn.items()):
+        if lost := sum(asked.get(key) != request_id for request_id, key in withdrawn.items()):
             log.warning(
                 "%s: %d requests of an earlier command are no longer part of this run. If they were sent, repeat that "
                 "command before you read their answers.",
@@ -122,16 +123,19 @@ def _check_space(plan: Plan, model: ModelElsewhere, folder: Path, share: float) 
 
 
 def _prune_index(folder: Path, record: RunRecord, has_outputs: bool, asked: DiskMap, withdrawn: DiskMap) -> None:
-    """Keep the earlier rounds' ids that still belong to the run, so that their answers may come late."""
+    """Keep the earlier rounds' ids that still belong to the run, so that their answers may come late.
+
+    `asked` gets those ids by `answer_key`, and `withdrawn` gets the `answer_key` of each other id.
+    """
     prefix, runs = id_prefix(record.identity), {run.key for run in record.runs}
     with replacing(folder / INDEX) as temporary, temporary.open("wb") as kept:
         for entry in read_index(folder):
             # A folder without outputs takes any new sweep, so there the same run may now have other shots or queries.
             if has_outputs and entry.id.startswith(prefix) and run_key(entry) in runs:
-                asked[entry.id] = ""
+                asked[answer_key(entry)] = entry.id
                 kept.write(entry.model_dump_json().encode() + b"\n")
             else:
-                withdrawn[entry.id] = ""
+                withdrawn[entry.id] = answer_key(entry)
 
 
 def _lacking(plan: Plan, prefix: str, outputs: DiskMap) -> Iterator[list[tuple[IndexedRequest, Request]]]:
@@ -145,10 +149,10 @@ def _lacking(plan: Plan, prefix: str, outputs: DiskMap) -> Iterator[list[tuple[I
 
 
 def _add_to_index(entries: list[IndexedRequest], index: Journal, asked: DiskMap) -> None:
-    if new := [entry for entry in entries if entry.id not in asked]:
+    if new := [entry for entry in entries if asked.get(answer_key(entry)) != entry.id]:
         index.append(new)
         for entry in new:
-            asked[entry.id] = ""
+            asked[answer_key(entry)] = entry.id
 
 
 def _warn_of_extensions(model: ModelElsewhere) -> None:

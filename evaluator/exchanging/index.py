@@ -51,6 +51,7 @@ def run_key(row: IndexedRequest | Prediction) -> RunKey:
 
 
 def read_index(folder: Path) -> Iterator[IndexedRequest]:
+    """Yield the requests that were written. Of several for one output, only the last may be answered."""
     if (folder / INDEX).exists():
         yield from (entry for _, entry in read_journal(IndexedRequest, folder / INDEX))
 
@@ -95,6 +96,11 @@ def disk_map() -> Iterator[DiskMap]:
 
 def output_key(run: RunKey, query_id: str) -> str:
     return json.dumps([*run, query_id])
+
+
+def answer_key(entry: IndexedRequest) -> str:
+    """Return the `output_key` under which the answer to a request is stored."""
+    return output_key(run_key(entry), entry.query_id)
 
 
 @contextmanager

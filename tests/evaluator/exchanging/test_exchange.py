@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from vlbicle.api.elsewhere import answers, plan, requests
 from vlbicle.builders.store.dataset import Dataset
 from vlbicle.evaluator.backends.server.images import data_url
 from vlbicle.evaluator.exchanging import asking, request_files
+from vlbicle.evaluator.planning.plan import Plan
 from vlbicle.evaluator.records import store
 from vlbicle.spec.digest import digest
 
@@ -212,6 +214,19 @@ def test_an_id_follows_the_shots_that_a_selector_chose(run):
         give(run, map(saying, earlier))
     ask(run, **choosing(0))
     assert give(run, map(saying, earlier)).missing == 0
+
+
+def test_a_request_that_was_reworded_takes_no_answer_to_its_old_words(run, monkeypatch):
+    lines = ask(run)
+    give(run, [saying(lines[0])])
+    as_planned = Plan.requests
+    with monkeypatch.context() as patch:
+        patch.setattr(Plan, "requests", lambda *given: [replace(r, turns=r.turns * 2) for r in as_planned(*given)])
+        ask(run)
+    with pytest.raises(InputError, match="Stored 0 answers"):
+        give(run, map(saying, lines[1:]))
+    ask(run)
+    assert give(run, map(saying, lines[1:])).missing == 0
 
 
 def test_late_and_repeated_answers_are_taken_and_a_conflict_is_named(run):
