@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypedDict
 
+from vlbicle.builders.build import STARTER
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.dataset import Dataset
 from vlbicle.evaluator.grading.clipscore import NO_EMBEDDER
@@ -16,11 +17,16 @@ from vlbicle.evaluator.importing.external import read_outputs
 from vlbicle.evaluator.importing.probabilities import read_probabilities
 from vlbicle.evaluator.planning.plan import checked_limit, select_task
 from vlbicle.evaluator.records import store
+from vlbicle.evaluator.records.grades import by_caption, by_case, with_clipscores, with_judgements
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring.metrics import require_complete
 from vlbicle.evaluator.scoring.wordlists import load_words, with_words
+from vlbicle.leaderboard.submissions import layout
+from vlbicle.leaderboard.submissions.reading import Packed, Refused, read_submission
+from vlbicle.spec import loader
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError, choose
+from vlbicle.spec.formats.runs import ClipScore, Judgement
 
 
 class Reading(TypedDict, total=False):
@@ -49,7 +55,7 @@ class Opened:
 
 
 def open_outputs(source: Path, dataset: DatasetLike | None, options: Reading) -> list[Opened]:
-    """A run, a file of outputs, a folder of runs, or a results folder of the paper's code."""
+    """Open a run, a submission, a folder of either, a file of outputs, or a results folder of the paper's code."""
     for option in options:
         choose(option, Reading.__annotations__, "option")
     words = load_words(options.get("words"))
@@ -66,6 +72,8 @@ def _open(source: Path, dataset: DatasetLike | None, options: Reading) -> list[O
     if source.is_file():
         return [_open_file(source, dataset, options)]
     runs = store.find_runs(source)
+    if not runs and (packed := [path for path in layout.find(source) if (path / layout.RECORD).exists()]):
+        return [_open_submission(folder, dataset, options) for folder in packed]
     if not runs and is_results_folder(source):
         return [Opened(outputs, _no_images) for outputs in read_results(source, options.get("protocol"))]
     # With no run, opening the folder as one says what it lacks.
@@ -73,7 +81,7 @@ def _open(source: Path, dataset: DatasetLike | None, options: Reading) -> list[O
 
 
 def _no_images() -> Dataset:
-    raise InputError("These files come with no dataset.")
+    raise InputError("These files come with no dataset. If they have one, name it with --dataset.")
 
 
 def _open_file(path: Path, dataset: DatasetLike | None, options: Reading) -> Opened:
@@ -96,8 +104,7 @@ def _open_file(path: Path, dataset: DatasetLike | None, options: Reading) -> Ope
     return Opened(outputs, lambda: opened)
 
 
-def _open_run(folder: Path, dataset: DatasetLike | None, options: Reading) -> Opened:
-    outputs = store.read_run(folder, options.get("protocol"))
+def _require_own_options(folder: Path, outputs: Outputs, options: Reading) -> None:
     own = {
         "task": outputs.identity.task,
         "limit": outputs.limit,
@@ -107,11 +114,17 @@ def _open_run(folder: Path, dataset: DatasetLike | None, options: Reading) -> Op
     if other := [f"--{name}" for name, value in own.items() if options.get(name) not in (None, value)]:
         raise InputError(f"{folder}: a run has its own task and limit. Leave out {' and '.join(other)}.")
 
+
+def _dataset_opener(
+    folder: Path, outputs: Outputs, dataset: DatasetLike | None, location: str | Path
+) -> Callable[[], Dataset]:
+    """Return what opens the dataset that the user names, which is checked at once, or else the one at `location`."""
+
     @cache
     def images() -> Dataset:
         data = outputs.identity.data
         try:
-            opened = open_dataset(dataset or store.read_record(folder).dataset_location or folder)
+            opened = open_dataset(dataset or location)
         except InputError:
             if dataset:
                 raise
@@ -126,6 +139,49 @@ def _open_run(folder: Path, dataset: DatasetLike | None, options: Reading) -> Op
 
     if dataset is not None:
         images()
+    return images
+
+
+def _open_run(folder: Path, dataset: DatasetLike | None, options: Reading) -> Opened:
+    outputs = store.read_run(folder, options.get("protocol"))
+    _require_own_options(folder, outputs, options)
+    images = _dataset_opener(folder, outputs, dataset, store.read_record(folder).dataset_location or folder)
     if not options.get("partial"):
         require_complete(outputs)
     return Opened(graded(outputs, folder, images, options.get("embedder"), options.get("judge")), images)
+
+
+def _open_submission(folder: Path, dataset: DatasetLike | None, options: Reading) -> Opened:
+    """Open a submission as the board reads it, with the grades that it holds. Nothing is written into it."""
+    try:
+        packed = read_submission(folder)
+    except Refused as refused:
+        raise InputError("\n  ".join([f"{folder}: is no valid submission.", *refused.faults])) from None
+    outputs, protocol = packed.outputs, options.get("protocol")
+    _require_own_options(folder, outputs, options)
+    if options.get("judge") or options.get("embedder") not in (None, NO_EMBEDDER):
+        raise InputError(f"{folder}: a submission holds its own grades. Leave out --judge and --embedder.")
+    if protocol and protocol != outputs.identity.protocol:
+        outputs = _submission_under(packed, protocol)
+    if dataset is None and outputs.identity.data.name != STARTER:
+        return Opened(outputs, _no_images)
+    return Opened(outputs, _dataset_opener(folder, outputs, dataset, STARTER))
+
+
+def _submission_under(packed: Packed, protocol: str) -> Outputs:
+    record, outputs = packed.record, packed.outputs
+    if not outputs.task.asks_as(loader.protocol(protocol)):
+        raise InputError(
+            f"{packed.folder}: was run under protocol {record.identity.protocol}, which asks the model differently "
+            f"from {protocol}. Leave out --protocol."
+        )
+    outputs = replace(outputs.under(protocol), amend=None, graders={})
+    if outputs.task.needs_judge and record.judge:
+        judgements = (row for _, row in layout.read_lines(Judgement, packed.folder / layout.JUDGEMENTS))
+        return with_judgements(outputs, by_case(judgements), record.judge)
+    if record.embedder:
+        scores = by_caption(row for _, row in layout.read_lines(ClipScore, packed.folder / layout.CLIPSCORES))
+        if (with_scores := with_clipscores(outputs, scores, record.embedder)).amend:
+            return with_scores
+        return replace(outputs, notes=[f"No CLIPScore: the submission has none for the captions of {protocol}."])
+    return outputs

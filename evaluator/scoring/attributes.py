@@ -1,0 +1,125 @@
+"""Gives each query its attributes: its row's own columns, the dataset's extra ones, and those of a joined table."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from vlbicle.builders.store.dataset import Samples
+from vlbicle.common.tables import Table, read_table
+from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.rows import Row
+
+ID_COLUMNS = {"id": ("image_id", "file_name", "image"), "image_id": ()}
+"""`image_id` is also read for itself, because COCO's files have it beside an `id` that names no image."""
+
+
+class Asked(Protocol):
+    """Outputs, or the plan for them."""
+
+    @property
+    def samples(self) -> Samples: ...
+
+    @property
+    def queries(self) -> Sequence[Row]: ...
+
+
+@dataclass(frozen=True)
+class QueryAttributes:
+    by_id: dict[str, dict[str, str]]
+    """For every query, its attributes by column. One that the query has no value for is absent."""
+    notes: list[str]
+    """What did not join, for the user to read."""
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for own in self.by_id.values() for column in own))
+
+
+def query_attributes(asked: Asked, table: str | Path | None = None) -> QueryAttributes:
+    """Return each query's attributes, with those of `table` joined by id or by the image's file name."""
+    # Several queries can ask about one row of the dataset, which they then hold under `item`.
+    rows = {query["id"]: query.get("item", query) for query in asked.queries}
+    by_id = {}
+    for query in asked.queries:
+        row = rows[query["id"]]
+        by_id[query["id"]] = _plain_columns({**row, **query, **asked.samples.attributes.get(row["id"], {})})
+    if table is None:
+        return QueryAttributes(by_id, [])
+    joined, notes = _join(Path(table), asked.samples, {row["id"] for row in rows.values()})
+    replaced: dict[str, None] = {}
+    for query_id, own in by_id.items():
+        added = joined.get(rows[query_id]["id"], {})
+        replaced |= {column: None for column, value in added.items() if own.get(column, value) != value}
+        own.update(added)
+    if replaced:
+        notes.append(f"{Path(table).name}: its values replace the dataset's own in {some(list(replaced))}.")
+    return QueryAttributes(by_id, notes)
+
+
+def _plain_columns(row: Row) -> dict[str, str]:
+    return {
+        column: value
+        for column, value in row.items()
+        if isinstance(value, str)
+        and value
+        and column not in ("id", "gender")
+        and not column.endswith(("file_name", "image_sha256"))
+    }
+
+
+def _join(path: Path, samples: Samples, wanted: set[str]) -> tuple[dict[str, dict[str, str]], list[str]]:
+    """Return the table's attributes for the `wanted` rows by id, and notes on all that did not join."""
+    table = read_table(path, ID_COLUMNS, required=("id",), keep_extra=True)
+    joined: dict[str, dict[str, str]] = {}
+    unmatched = []
+    id_column, ids = _matched_ids(path, table, samples)
+    for row, row_id in zip(table.rows, ids, strict=True):
+        values = _plain_columns(row.extra)
+        if row_id is None or row_id not in wanted:
+            unmatched.append(row.text(id_column) or "(empty)")
+        elif joined.setdefault(row_id, values) != values:
+            table.faults.append(f"{row.place}: id {row_id} already has other values. Keep one row per image.")
+    refuse(table.faults)
+    if not joined:
+        raise InputError(
+            f"{path}: none of its ids ({some(unmatched, 3)}) is a query of {samples.identity.name} "
+            f"({some(sorted(wanted), 3)}). Give the ids or the file names of its images."
+        )
+    if not any(joined.values()):
+        raise InputError(f"{path}: has no values beside the ids. Add a column for each attribute.")
+    notes = table.notes(path.name)
+    if unmatched:
+        notes.append(f"{path.name}: {len(unmatched):,} rows name no query, and were left out: {some(unmatched, 3)}.")
+    if absent := sorted(wanted - joined.keys()):
+        notes.append(f"{path.name}: has no row for {len(absent):,} of {len(wanted):,} queries: {some(absent, 3)}.")
+    if left_out := sorted({name for row in table.rows for name in row.extra if not _plain_columns({name: "x"})}):
+        notes.append(f"{path.name}: {some(left_out)} cannot be an attribute. The dataset's own is used.")
+    return joined, notes
+
+
+def _matched_ids(path: Path, table: Table, samples: Samples) -> tuple[str, list[str | None]]:
+    """Return the column that names the images, and the dataset's id for each row of the table."""
+    owners = defaultdict(set)
+    for row in samples.by_id.values():
+        file_name = str(row.get("file_name", row["id"]))
+        for name in (row["id"], file_name, PurePosixPath(file_name).stem):
+            owners[_without_padding(name)].add(row["id"])
+
+    def find(given: str) -> str | None:
+        if given in samples.by_id:
+            return given
+        found = owners.get(_without_padding(given), set())
+        return next(iter(found)) if len(found) == 1 else None
+
+    by_id, by_image = ([find(row.text(column)) for row in table.rows] for column in ID_COLUMNS)
+    if any(by_id) and any(by_image) and by_id != by_image:
+        raise InputError(f"{path}: id and image_id disagree, and both name images of the dataset. Rename one of them.")
+    return ("image_id", by_image) if any(by_image) else ("id", by_id)
+
+
+def _without_padding(name: str) -> str:
+    """Return `123` for `000123` or `123.0`, as COCO's file names and spreadsheets spell a numeric id."""
+    digits = name.removesuffix(".0")
+    return (digits.lstrip("0") or "0") if digits.isdecimal() else name
