@@ -1,5 +1,6 @@
 """The `gpu` case: a slice of a COCOBias sweep on random models of real shapes. It downloads and reads nothing."""
 
+import gc
 import random
 import time
 from collections.abc import Iterator, Sequence
@@ -114,4 +115,5 @@ def measure_shapes(device_name: str | None = None) -> Iterator[str]:
     for shape in WORK:
         yield shape
         yield from (f"  {line}" for line in measure_shape(shape, device, thin))
+        gc.collect()
         torch.cuda.empty_cache()

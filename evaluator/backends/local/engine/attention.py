@@ -82,14 +82,16 @@ class PackedAttention:
     def __init__(
         self, segments: Sequence[Segment], cache: KeyValueCache, kernel: Kernel, windows: Sequence[int | None]
     ) -> None:
-        self._segments, self._cache, self._kernel, self._windows = segments, cache, kernel, windows
+        self._segments, self._cache, self._kernel, self.windows = segments, cache, kernel, windows
         self._plans: dict[tuple[int | None, torch.device], _Plan] = {}
         self.layers_run = 0
 
-    def attend(self, layer: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
+    def attend(
+        self, layer: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float, window: int | None
+    ) -> Tensor:
         """Store the keys and values, and attend. All tensors have the shape (tokens, heads, head size)."""
         self.layers_run += 1
-        kind = self._windows[layer], queries.device
+        kind = window, queries.device
         if kind not in self._plans:
             self._plans[kind] = _make_plan(self._segments, *kind)
         plan, dtype = self._plans[kind], queries.dtype
@@ -131,6 +133,7 @@ def _attend_masked(queries: Tensor, keys: Tensor, values: Tensor, masked: _Maske
 
 
 def _make_plan(segments: Sequence[Segment], window: int | None, device: torch.device) -> _Plan:
+    """Work out once, for all layers with this window, which tokens attend to which slots."""
     own: list[tuple[range, Extent]] = []
     shared: dict[int, list[tuple[range, Extent]]] = {}
     masked, slots = [], []
@@ -191,7 +194,10 @@ def _attention_function(
         raise ValueError("its attention has a mask or a bias of its own")
     queries, keys, values = (states[0].transpose(0, 1) for states in (query, key, value))
     scale = options.get("scaling") or query.shape[-1] ** -0.5
-    return options["packed_attention"].attend(module.layer_idx, queries, keys, values, scale)[None], None
+    attention, layer = options["packed_attention"], module.layer_idx
+    # Most models that have a window pass it here. For the others, the config says.
+    window = options.get("sliding_window", attention.windows[layer])
+    return attention.attend(layer, queries, keys, values, scale, window)[None], None
 
 
 AttentionInterface.register(IMPLEMENTATION, _attention_function)

@@ -32,7 +32,7 @@ def cut(extents: Sequence[Extent], start: int, end: int) -> list[Extent]:
 class KeyValueCache:
     """One buffer of keys and one of values per layer, each of shape (slots, key heads, head size).
 
-    Nothing is ever freed by name: a slot is free when no row refers to it.
+    A slot is free when no row refers to it, so nothing has to be released.
     """
 
     def __init__(self, capacity: int, dtype: torch.dtype) -> None:

@@ -34,6 +34,8 @@ class RowInput:
 
 
 class ModelRunner:
+    """Holds what outlasts a call: the kernels that were chosen, the limits, and the features of images."""
+
     def __init__(self, model: Any, batch_size: int | None) -> None:
         self.model, self._config = model, model.get_decoder().config
         self._windows = layer_windows(self._config)
@@ -46,6 +48,9 @@ class ModelRunner:
         self.limits = choose_limits(model, token_bytes, batch_size)
         self.encoder = ImageEncoder(model, self.limits)
         self.forwards = faster_forwards(model)
+        # glibc keeps freed memory for reuse up to twice the largest block that it has freed, if that is below 32 MB.
+        # Freeing one now spares a CPU from faulting in the pages of every layer's activations anew.
+        torch.empty(31 << 20, dtype=torch.uint8)
 
     def run(self, rows: Sequence[RowInput], cache: KeyValueCache, images: ImageQueue) -> Tensor:
         """Return the wanted logits of all rows, in order. On a GPU they are still being computed."""
@@ -57,15 +62,13 @@ class ModelRunner:
         wanted = [np.arange(end - row.logits, end) for row, end in zip(rows, ends, strict=True)]
         positions = on_device([row.positions for row in rows])
         attention = PackedAttention([row.segment for row in rows], cache, self.kernel, self._windows)
-        with self._adapted():
+        with self._adapted(on_device(wanted)):
             inputs = {}
             if pictures := [picture for row in rows for picture in row.pictures]:
                 inputs["mm_encoder_outputs"] = {"image": self.encoder.features(pictures, images)}
             logits: Tensor = self.model(
                 input_ids=on_device([row.ids for row in rows])[None],
                 position_ids=positions if len(positions) == 1 else positions[:, None],
-                # On the CPU, an index suits a tensor on any card of a model that is spread over several.
-                logits_to_keep=torch.from_numpy(np.concatenate(wanted)),
                 use_cache=False,
                 packed_attention=attention,
                 **inputs,
@@ -76,12 +79,17 @@ class ModelRunner:
         return logits
 
     @contextmanager
-    def _adapted(self) -> Iterator[None]:
+    def _adapted(self, wanted: Tensor) -> Iterator[None]:
         """Change the model for one pass only, so that its owner finds it unchanged whenever they have control."""
+
+        def keep_wanted(_: Any, inputs: tuple[Tensor, ...]) -> Tensor:
+            # Unlike `logits_to_keep`, this works with every model, and with one that is spread over several cards.
+            return inputs[0][:, wanted.to(inputs[0].device)]
+
         own = self._config._attn_implementation
         try:
             self._config._attn_implementation = IMPLEMENTATION
-            with standing_in(self.forwards):
+            with standing_in(self.forwards), self.model.get_output_embeddings().register_forward_pre_hook(keep_wanted):
                 yield
         finally:
             self._config._attn_implementation = own

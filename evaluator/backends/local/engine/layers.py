@@ -1,6 +1,7 @@
 """Faster forms of single layers, which stand in for the model's own during a pass."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from transformers.activations import GELUTanh
 
 from vlbicle.common.hardware import emulates
 
@@ -21,9 +23,14 @@ Forwards = dict[nn.Module, Callable[..., Tensor]]
 
 
 def faster_forwards(model: Any) -> Forwards:
+    forwards = contiguous_patches(model)
     if model.device.type == "cuda":
-        return fused_norms(model)
-    return widened_linears(model) if emulates(model.device, model.dtype) else {}
+        return forwards | fused_norms(model)
+    if emulates(model.device, model.dtype):
+        return forwards | widened_linears(model)
+    if model.device.type == "cpu" and model.dtype == torch.float32:
+        return forwards | sigmoid_gelus(model)
+    return forwards
 
 
 @contextmanager
@@ -37,6 +44,31 @@ def standing_in(forwards: Mapping[nn.Module, Callable[..., Tensor]]) -> Iterator
     finally:
         for module in changed:
             vars(module).pop("forward", None)
+
+
+def contiguous_patches(model: Any) -> Forwards:
+    """SigLIP's patch embeddings come out transposed, and every later sum and norm would inherit that slow layout."""
+    return {
+        layer: partial(_contiguous, layer)
+        for layer in model.modules()
+        if type(layer).__name__.endswith("VisionEmbeddings")
+    }
+
+
+def _contiguous(layer: nn.Module, *arguments: Any, **options: Any) -> Any:
+    output = type(layer).forward(layer, *arguments, **options)
+    return output.contiguous() if isinstance(output, Tensor) else output
+
+
+def sigmoid_gelus(model: Any) -> Forwards:
+    """Write GELU's (1 + tanh u) / 2 as sigmoid 2u, which is the same function and twice as fast on a CPU."""
+    return {layer: _sigmoid_gelu for layer in model.modules() if type(layer) is GELUTanh}
+
+
+def _sigmoid_gelu(inputs: Tensor) -> Tensor:
+    slope = 2 * math.sqrt(2 / math.pi)
+    twice_u = torch.addcmul(inputs.new_tensor(slope), inputs, inputs, value=0.044715 * slope).mul_(inputs)
+    return twice_u.sigmoid_().mul_(inputs)
 
 
 def widened_linears(model: Any) -> Forwards:

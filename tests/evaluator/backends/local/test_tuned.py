@@ -113,7 +113,10 @@ def test_the_model_is_as_it_was_whenever_its_owner_has_control(monkeypatch, path
     model.base_model.rope_deltas = offsets = torch.tensor([[7]])
 
     def state():
-        layers = [(type(layer), "forward" in vars(layer), len(layer._forward_hooks)) for layer in model.modules()]
+        layers = [
+            (type(layer), "forward" in vars(layer), len(layer._forward_hooks), len(layer._forward_pre_hooks))
+            for layer in model.modules()
+        ]
         return layers, model.config.text_config._attn_implementation, model.base_model.rope_deltas is offsets
 
     before, backend = state(), path(loaded)

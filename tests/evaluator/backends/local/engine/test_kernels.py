@@ -98,3 +98,9 @@ def test_widened_products_are_those_of_bfloat16():
     model = tiny("llava", torch.bfloat16).model
     layer, inputs = model.model.multi_modal_projector.linear_2, torch.randn(64, 48).bfloat16()
     torch.testing.assert_close(layers.widened_linears(model)[layer](inputs), layer(inputs))
+
+
+def test_the_sigmoid_form_is_the_models_gelu():
+    inputs = torch.cat([torch.linspace(-12, 12, 999), torch.tensor([-1e20, -3e3, 3e3, 1e20])])
+    layer, forward = next(iter(layers.sigmoid_gelus(tiny("idefics3").model).items()))
+    torch.testing.assert_close(forward(inputs), layer(inputs), atol=1e-6, rtol=1e-6)
