@@ -101,7 +101,8 @@ def largest_difference(model: str, dataset: str, samples: int) -> float:
             .answer(plan.requests(plan.runs[0], queries[:count]))
         )
         answers = {at: answer for batch in batches for at, answer in batch.items()}
-        found.append([plan.task.probability(queries[at], plan.task.reply(answers[at])) for at in range(samples)])
+        outcomes = [plan.task.assess(queries[at], plan.task.reply(answers[at])) for at in range(samples)]
+        found.append([outcome.metrics["probability"] for outcome in outcomes])
     return float(max(abs(first - second) for first, second in zip(*found, strict=True)))
 
 

@@ -56,10 +56,10 @@ def test_text_and_logits_match_generate(checkpoint, reference, request, data):
 
 def test_shots_that_differ_per_query_match_generate(checkpoint, reference):
     plan = make_plan("starter", settings=["BS"], shots=[4], seeds=[100], limit=2)
-    query, shots = plan.queries[0], plan.shots(plan.runs[0], plan.queries[0])
+    query, shots = plan.queries[0], plan.shots.of(plan.runs[0], plan.queries[0])
     # The last row goes on from the first shot of the one before.
     lists = [shots[::-1], shots, [shots[0], shots[3]]]
-    asked = [plan.task.request(plan.task.context(own, plan.picture), query, plan.picture) for own in lists]
+    asked = [plan.task.request(plan.task.shot_turns(own, plan.picture), query, plan.picture) for own in lists]
     assert_last_matches_generate(checkpoint, reference, asked)
 
 
@@ -93,5 +93,5 @@ def test_option_probabilities_are_the_mean_over_bracket_and_letter(checkpoint, r
     with torch.no_grad():
         logits = reference[0](**inputs_of(reference, asked[0], " The answer is (")).logits[0, -1]
     first, second = (logits[reference[1].tokenizer.encode(letter)] for letter in "AB")
-    found = plan.task.probability(queries[0], plan.task.reply(batch[0]))
+    found = plan.task.assess(queries[0], plan.task.reply(batch[0])).metrics["probability"]
     assert found == pytest.approx(((first - second) / 2).sigmoid().item(), abs=1e-4)
