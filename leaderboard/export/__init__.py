@@ -1,0 +1,1 @@
+"""Writes results in the formats that papers, spreadsheets and registries of results take."""

@@ -1,0 +1,35 @@
+"""A model's scores as a file for the `.eval_results` folder of its repository on the Hugging Face Hub."""
+
+from collections.abc import Sequence
+
+import yaml
+
+from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.export.measurements import Measurement, measurements
+from vlbicle.leaderboard.export.results import Result
+from vlbicle.spec.errors import InputError
+
+
+def _notes(measurement: Measurement) -> str:
+    metric, scores = measurement.metric, measurement.result.scores
+    sentences = [f"{metric.meaning}, in percent; {metric.best} is best."]
+    if measurement.interval:
+        sentences.append(f"95% interval {figures.interval(measurement.interval, signed=metric.best == 'zero')}.")
+    return " ".join([*sentences, f"On {figures.sample_size(scores)}.", scores.signature])
+
+
+def hub_eval_results(results: Sequence[Result]) -> str:
+    from huggingface_hub import EvalResultEntry, eval_result_entries_to_yaml
+
+    entries = []
+    for measurement in measurements(results):
+        result = measurement.result
+        if result.hub_dataset is None:
+            raise InputError(
+                f"{result.source}: the Hub files a result under a dataset, and this run does not record where "
+                f"{result.outputs.identity.data.name} is published. Name its repository with --hub-dataset ORG/NAME."
+            )
+        entries.append(
+            EvalResultEntry(result.hub_dataset, measurement.id, measurement.value, notes=_notes(measurement))
+        )
+    return yaml.safe_dump(eval_result_entries_to_yaml(entries), sort_keys=False, width=120)

@@ -1,0 +1,90 @@
+"""What every export is made from: scored runs, each under a name that tells it from the others."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from vlbicle.evaluator.records.outputs import CellKey, Outputs
+from vlbicle.spec import loader
+from vlbicle.spec.formats.scores import Cell, Probe, Scores, Swing
+
+NO_MEASUREMENT = "no measurement"
+
+
+@dataclass(frozen=True)
+class Result:
+    """One run with its scores."""
+
+    label: str
+    """What a reader calls it: the model's name, unless the user chose another."""
+    source: str
+    """The path that the user gave."""
+    outputs: Outputs
+    scores: Scores
+    hub_dataset: str | None = None
+    """The Hub repository of its dataset, if there is one."""
+
+    @property
+    def subject(self) -> str:
+        """The task and the dataset, as a title says them."""
+        spec, name = self.outputs.dataset_spec, self.outputs.identity.data.name
+        return f"{self.outputs.task.spec.title}, {spec.title if spec else name}"
+
+    def is_measured(self, row: Cell | Probe) -> bool:
+        """Say whether enough replies were read for the figures of a cell or a probe to mean anything."""
+        if isinstance(row, Cell):
+            return row.no_measurement is None
+        rules = self.outputs.task.protocol.reading
+        return row.unparsed < 100 and not (rules and row.unparsed > 100 * rules.most_unread)
+
+    def unmeasured(self) -> set[CellKey]:
+        """Return the settings and k that are no measurement, in any context."""
+        rows: list[Cell | Probe] = [*self.scores.cells, *self.scores.probes]
+        return {(row.setting, row.k) for row in rows if not self.is_measured(row)}
+
+    def swings(self) -> list[Swing]:
+        """Return the swings between measured cells. The earlier protocols keep the others in their scores too."""
+        unmeasured, settings = self.unmeasured(), loader.benchmark().swing
+        return [swing for swing in self.scores.swings if unmeasured.isdisjoint((name, swing.k) for name in settings)]
+
+
+def told_apart(results: Sequence[Result]) -> list[Result]:
+    """Return the results with no label twice.
+
+    Equal labels gain the fields in which their signatures differ, then their paths, and at last a number.
+    """
+    results = [_with_suffix(result, _own_fields(result, results)) for result in results]
+    results = [_with_suffix(result, result.source if _namesakes(result, results) else "") for result in results]
+    counts = Counter(result.label for result in results)
+    return [_with_suffix(result, str(at) if counts[result.label] > 1 else "") for at, result in enumerate(results, 1)]
+
+
+def _namesakes(result: Result, results: Sequence[Result]) -> list[Result]:
+    return [other for other in results if other is not result and other.label == result.label]
+
+
+def _own_fields(result: Result, results: Sequence[Result]) -> str:
+    others = [other.scores.signature.split("|") for other in _namesakes(result, results)]
+    fields = result.scores.signature.split("|")
+    return ", ".join(field for field in fields if not all(field in other for other in others))
+
+
+def _with_suffix(result: Result, suffix: str) -> Result:
+    return replace(result, label=f"{result.label} ({suffix})") if suffix else result
+
+
+def comparable_groups(results: Sequence[Result]) -> list[list[Result]]:
+    """Group the results that answer the same queries under the same rules, and tell each group's members apart."""
+    groups: dict[tuple[object, ...], list[Result]] = {}
+    for result in results:
+        identity, graders = result.outputs.identity, result.outputs.graders
+        # The embedder is left out because it decides no verdict, unlike a judge or a word list.
+        verdict_rules = tuple(graders.get(name) for name in ("judge", "instruction", "words"))
+        key = identity.data, identity.task, identity.protocol, result.outputs.limit, verdict_rules
+        groups.setdefault(key, []).append(result)
+    return [told_apart(group) for group in groups.values()]
+
+
+def code_point(character: str) -> str:
+    """Return a stand-in for a character that a font lacks, so that names which differ in it stay different."""
+    return f"[U+{ord(character):04X}]"

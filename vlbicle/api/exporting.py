@@ -1,0 +1,191 @@
+"""Writes results for use elsewhere: in a paper, a spreadsheet or a registry of results."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack
+
+from vlbicle.api.reading import Reading, open_outputs
+from vlbicle.builders.locate import DatasetLike
+from vlbicle.builders.store.hub import HUB_NAME
+from vlbicle.common.files import replacing, write_bytes, write_text
+from vlbicle.evaluator.records import store
+from vlbicle.evaluator.scoring.attributes import query_attributes
+from vlbicle.evaluator.scoring.metrics import score_outputs
+from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.export import samples
+from vlbicle.leaderboard.export.charts import figure_bytes
+from vlbicle.leaderboard.export.every_eval_ever import every_eval_ever
+from vlbicle.leaderboard.export.hub_results import hub_eval_results
+from vlbicle.leaderboard.export.latex import latex
+from vlbicle.leaderboard.export.results import Result
+from vlbicle.leaderboard.export.tables import markdown
+from vlbicle.leaderboard.submissions import layout
+from vlbicle.spec.errors import InputError, choose
+from vlbicle.spec.formats.submissions import Submission
+
+log = logging.getLogger(__name__)
+
+HUB, EVERY_EVAL_EVER = "hub-eval-results", "every-eval-ever"
+FORMATS = {
+    "csv": ".csv",
+    "parquet": ".parquet",
+    "jsonl": ".jsonl",
+    "latex": ".tex",
+    "markdown": ".md",
+    "pdf": ".pdf",
+    "svg": ".svg",
+    "png": ".png",
+    HUB: ".yaml",
+    EVERY_EVAL_EVER: ".json",
+}
+"""Each format's suffix."""
+_SAMPLE_WRITERS = {"csv": samples.write_csv, "parquet": samples.write_parquet, "jsonl": samples.write_jsonl}
+_FORMATS_OF_OPTIONS = {
+    "attributes": tuple(_SAMPLE_WRITERS),
+    "label": tuple(name for name in FORMATS if name not in (HUB, EVERY_EVAL_EVER)),
+    "hub-dataset": (HUB, EVERY_EVAL_EVER),
+    "organization": (EVERY_EVAL_EVER,),
+    "relationship": (EVERY_EVAL_EVER,),
+}
+
+
+def export(
+    runs: str | Path | Sequence[str | Path],
+    out: str | Path,
+    dataset: DatasetLike | None = None,
+    *,
+    format: str | None = None,
+    labels: Sequence[str] | None = None,
+    attributes: str | Path | None = None,
+    hub_dataset: str | None = None,
+    organization: str | None = None,
+    relationship: str | None = None,
+    **options: Unpack[Reading],
+) -> Path:
+    """Write the results of one or more runs into one file, with each run's signature.
+
+    A cell that is no measurement is marked as such and has no gap in any format, and a warning says why.
+
+    Args:
+        runs: Anything that `score_all` reads, or a list of such: runs, suites, submissions or files of outputs.
+        out: The file to write. Its suffix chooses the format: .csv, .parquet or .jsonl for a row per reply, .tex or
+            .md for tables of scores, and .pdf, .svg or .png for a figure.
+        dataset: The dataset of a file of outputs, or of a run whose dataset has moved.
+        format: "hub-eval-results" (.yaml) or "every-eval-ever" (.json), for one model's results in a registry's
+            format. The other formats need no name.
+        labels: What to call each of `runs`, in their order. By default, the model's name.
+        attributes: A table with an `id` column, whose other columns are joined to the rows per reply.
+        hub_dataset: For a registry, the dataset's repository on the Hub as ORG/NAME. By default, the run's own.
+        organization: For Every Eval Ever, who provides the results. By default "unknown".
+        relationship: For Every Eval Ever, how they relate to the model's makers: "first_party", "third_party",
+            "collaborative" or "other", the default.
+        **options: How to read the outputs, as for `score`.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        InputError: A run cannot be read, the format is unknown, or an argument does not apply to it.
+        IncompleteError: A run lacks outputs and `partial` is not set, or a registry would get no figure.
+
+    Example:
+        >>> vlbicle.export(["runs/small", "runs/large"], "table.tex", labels=["256M", "500M"])
+    """
+    path, sources = Path(out), [Path(source) for source in ([runs] if isinstance(runs, str | Path) else runs)]
+    chosen = _format(path, format)
+    given = {"attributes": attributes, "label": labels, "hub-dataset": hub_dataset}
+    for option, value in (given | {"organization": organization, "relationship": relationship}).items():
+        if value and chosen not in _FORMATS_OF_OPTIONS[option]:
+            raise InputError(
+                f"--{option}: is for {', '.join(_FORMATS_OF_OPTIONS[option])}, not {chosen}. Leave it out."
+            )
+    _protect_inputs(path, [*sources, attributes, options.get("pairs")])
+    results = _results(sources, dataset, labels, hub_dataset, options)
+
+    if chosen in _SAMPLE_WRITERS:
+        table = samples.sample_table(results, [_attributes(result, attributes) for result in results])
+        with replacing(path) as temporary:
+            _SAMPLE_WRITERS[chosen](table, temporary)
+    elif chosen == "latex":
+        write_text(path, latex(results))
+    elif chosen == "markdown":
+        write_text(path, markdown(results))
+    elif chosen == HUB:
+        write_text(path, hub_eval_results(results))
+    elif chosen == EVERY_EVAL_EVER:
+        write_text(path, every_eval_ever(results, organization, relationship))
+    else:
+        write_bytes(path, figure_bytes(results, chosen))
+    # A figure has no room for the notes, and some of them say that its gaps must not be trusted.
+    for result in results:
+        for note in result.scores.notes:
+            log.log(logging.WARNING if note in result.scores.faults else logging.INFO, "%s: %s", result.label, note)
+    return path
+
+
+def _attributes(result: Result, table: str | Path | None) -> samples.Attributes:
+    found = query_attributes(result.outputs, table)
+    for note in found.notes:
+        log.warning("%s: %s", result.label, note)
+    return found.by_id
+
+
+def _format(path: Path, named: str | None) -> str:
+    if path.is_dir():
+        raise InputError(f"--out {path}: is a folder, but an export is one file. Give a file's name.")
+    if named is not None:
+        suffix = choose(named, FORMATS, "format")
+        if path.suffix.lower() != suffix:
+            raise InputError(f"--out {path}: a file in the format {named} ends in {suffix}. Change the name.")
+        return named
+    by_suffix = {suffix: name for name, suffix in FORMATS.items() if name not in (HUB, EVERY_EVAL_EVER)}
+    if path.suffix.lower() not in by_suffix:
+        raise InputError(
+            f"--out {path}: the suffix names no format. End it in one of {', '.join(by_suffix)}; or add --format "
+            f"{HUB} for .yaml, or --format {EVERY_EVAL_EVER} for .json."
+        )
+    return by_suffix[path.suffix.lower()]
+
+
+def _protect_inputs(path: Path, inputs: Sequence[str | Path | None]) -> None:
+    if any(given and Path(given).resolve() == path.resolve() for given in inputs):
+        raise InputError(f"--out {path}: is also read by this command, and would be lost. Choose another name.")
+    in_run = (path.parent / store.RECORD).exists() and path.suffix.lower() in (".json", ".jsonl")
+    if in_run or (path.parent / layout.RECORD).exists():
+        raise InputError(f"--out {path}: could be taken for one of that folder's own files. Choose another folder.")
+
+
+def _results(
+    sources: Sequence[Path],
+    dataset: DatasetLike | None,
+    labels: Sequence[str] | None,
+    hub_dataset: str | None,
+    options: Reading,
+) -> list[Result]:
+    if not sources:
+        raise InputError("There is nothing to export. Name at least one run.")
+    if labels and (isinstance(labels, str) or len(labels) != len(sources) or not all(map(str.strip, labels))):
+        raise InputError(f"--label: give a name for each of the {figures.counted(len(sources), 'run')}, or for none.")
+    if hub_dataset and not ((named := HUB_NAME.fullmatch(hub_dataset)) and named["repo"] == hub_dataset):
+        raise InputError(f'--hub-dataset: "{hub_dataset}" is no repository on the Hub. Write it as ORG/NAME.')
+    results = []
+    for at, source in enumerate(sources):
+        opened, published = open_outputs(source, dataset, options), _hub_datasets(source)
+        for outputs in (item.outputs for item in opened):
+            label = labels[at] if labels else figures.model_name(outputs.identity.model)
+            scores = score_outputs(outputs, options.get("partial", False))
+            repository = hub_dataset or published.get(outputs.identity.data.digest)
+            results.append(Result(label, str(source), outputs, scores, repository))
+    return results
+
+
+def _hub_datasets(source: Path) -> dict[str, str]:
+    """Return the Hub repositories that the runs or submissions in a folder record, by the digest of their rows."""
+    if not source.is_dir():
+        return {}
+    if runs := [store.read_record(folder) for folder in store.find_runs(source)]:
+        return {run.identity.data.digest: run.dataset_release.repo for run in runs if run.dataset_release}
+    records = (folder / layout.RECORD for folder in layout.find(source))
+    packed = [layout.read_small(Submission, record) for record in records if record.is_file()]
+    return {one.identity.data.digest: one.dataset_version.partition("@")[0] for one in packed if one.dataset_version}
