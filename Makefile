@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo site test lint format schemas freeze wheel-check bench
+.PHONY: demo site test lint format schemas freeze constraints upgrade wheel-check light-check bench
 
 demo: $(READY)
 	$(BIN)/vlbicle demo
@@ -29,14 +29,27 @@ schemas: $(READY)
 freeze: $(READY)
 	$(BIN)/python -c "from vlbicle.builders.release.freeze import freeze; import sys; print(freeze(sys.argv[1:]))" $(DATASETS)
 
+# These two do not wait for $(READY), which would install the old pins again.
+constraints:
+	$(BIN)/python .ci/write-constraints >constraints.new
+	mv constraints.new constraints.txt
+
+upgrade:
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --upgrade --upgrade-strategy eager --editable ".[dev]"
+	$(MAKE) constraints
+
 wheel-check: $(READY)
 	bash .ci/wheel-check
+
+light-check:
+	PYTHON=$(PYTHON) bash .ci/light-check
 
 bench: $(READY)
 	$(BIN)/python -m bench $(ARGS)
 
-$(READY): pyproject.toml
+$(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('vlbicle needs Python 3.11 or later. Name one: make PYTHON=python3.12')"
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@
