@@ -33,7 +33,11 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      - run: pip install .
+          cache-dependency-path: constraints.txt
+      - name: Install without the model stack
+        run: |
+          pip install --requirement requirements-light.txt --constraint constraints.txt
+          pip install --no-deps .
       - run: vlbicle validate proposed/submissions
       - run: vlbicle leaderboard proposed/submissions --out site
       - uses: actions/upload-pages-artifact@v3

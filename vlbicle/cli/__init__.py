@@ -12,6 +12,7 @@ from vlbicle import __version__
 from vlbicle.cli import auditing, data, elsewhere, evaluate, exporting, scoring, submitting
 from vlbicle.cli.groups import with_groups
 from vlbicle.cli.output import resumable, say
+from vlbicle.common.packages import explain_missing_packages
 from vlbicle.spec.errors import IncompleteError, VlbicleError
 from vlbicle.spec.text.escapes import printable
 
@@ -35,19 +36,23 @@ def _root(
 
 
 class _ToStderr(logging.Handler):
+    """Prints log messages to whatever stderr is at the time, because a progress bar replaces it while it is shown."""
+
     def emit(self, record: logging.LogRecord) -> None:
         label = "Warning: " if record.levelno >= logging.WARNING else ""
         print(label + printable(record.getMessage()), file=sys.stderr)
 
 
 def main(args: list[str] | None = None) -> None:
+    """Run the command line, and exit with the code that stands for its outcome."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     logger = logging.getLogger("vlbicle")
     logger.handlers, logger.propagate = [_ToStderr()], False
     logger.setLevel(logging.INFO)
     try:
-        app(args, prog_name="vlbicle")
+        with explain_missing_packages():
+            app(args, prog_name="vlbicle")
     except VlbicleError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)

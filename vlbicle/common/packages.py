@@ -1,0 +1,49 @@
+"""Says how to get the packages that a light install leaves out."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, requires, version
+
+from vlbicle.spec.errors import InputError
+
+_PACKAGE_OF_MODULE = {"open_clip": "open_clip_torch", "google": "protobuf", "PIL": "pillow", "yaml": "pyyaml"}
+"""Of the modules whose package has another name."""
+
+
+def missing_requirements() -> dict[str, str]:
+    """Return what the default install has and this one lacks: each package's requirement, by its name."""
+    missing = {}
+    for requirement in requires("vlbicle") or ():
+        name = re.split(r"[^\w.-]", requirement)[0]
+        if "extra ==" not in requirement and not _is_installed(name):
+            missing[name.lower().replace("-", "_")] = requirement
+    return missing
+
+
+def _is_installed(package: str) -> bool:
+    try:
+        version(package)
+    except PackageNotFoundError:
+        return False
+    return True
+
+
+@contextmanager
+def explain_missing_packages() -> Iterator[None]:
+    """Turn the failed import of a package that is not installed into an `InputError` with the line that installs it.
+
+    Any other failed import is a fault of ours or of a user's own code, and passes through. It is also a decorator.
+    """
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        package, missing = _PACKAGE_OF_MODULE.get(module, module), missing_requirements()
+        if package not in missing:
+            raise
+        raise InputError(
+            f"This needs {package}, which is not installed. To add all that this install lacks, run "
+            f"`{shlex.join(['pip', 'install', *missing.values()])}`."
+        ) from None
