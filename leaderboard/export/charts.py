@@ -9,8 +9,7 @@ from typing import Any
 from vlbicle.evaluator.records.outputs import cell_name
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.export.results import NO_MEASUREMENT, Result, code_point, comparable_groups
-from vlbicle.leaderboard.report.charts import _RC, _STYLES, _shots_axis, _style
-from vlbicle.spec import loader
+from vlbicle.leaderboard.report.charts import _RC, _shots_axis, _style
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import some
 from vlbicle.spec.formats.scores import Cell, Probe
@@ -25,6 +24,7 @@ _PAPER_RC = {
     "font.size": 8,
     "axes.titlesize": 8,
     "legend.fontsize": 7,
+    "legend.handlelength": 3,
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
     "savefig.dpi": 300,
@@ -63,7 +63,7 @@ def figure_bytes(results: Sequence[Result], image_format: str) -> bytes:
             else:
                 _draw_gaps(axes, result, settings, _reach(panels))
             legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-        labels = ["\n".join(_lines(label, 22)) for label in legend]
+        labels = ["\n".join(_lines(label, 20)) for label in legend]
         if labels:
             figure.legend(legend.values(), labels, loc="outside upper center", ncols=2 * columns, columnspacing=1)
         figure.supxlabel("\n".join(small_print), x=0.01, ha="left", size=SMALL_PRINT_POINTS, color="#555")
@@ -136,22 +136,28 @@ def _series(cells: Sequence[Cell], setting: str) -> list[Cell]:
     return sorted((cell for cell in cells if cell.setting in (start, setting)), key=lambda cell: cell.k)
 
 
+def _line_style(setting: str, settings: Sequence[str]) -> dict[str, Any]:
+    """Return a line's look. A variant has its baseline's colour and marker, and dashes of its own."""
+    baselines = list(dict.fromkeys(name.partition(SEPARATOR)[0] for name in settings))
+    variants = list(dict.fromkeys(["", *(name.partition(SEPARATOR)[2] for name in settings)]))
+    baseline, _, variant = setting.partition(SEPARATOR)
+    style: dict[str, Any] = {"color": "#111", "marker": "o"} if baseline == ZERO_SHOT else _style(baseline, baselines)
+    if not variant:
+        return style
+    # The first variant is dotted, and each further one has longer dashes.
+    return style | {"dashes": (2 * variants.index(variant) - 1, 1.5), "markerfacecolor": "white"}
+
+
 def _draw_gaps(axes: Any, result: Result, settings: Sequence[str], reach: float) -> None:
     all_cells = result.scores.cells
     step = max(cell.k for cell in all_cells) / max(60, 10 * len(settings))
-    known = list(dict.fromkeys([*loader.benchmark().settings, *settings]))
     axes.axhline(0, color="#333", linewidth=0.7)
     for at, setting in enumerate([*settings, ZERO_SHOT]):
         cells = _series(all_cells, setting)
         own = [cell for cell in cells if cell.setting == setting and not math.isnan(_gap(result, cell))]
         if not own:
             continue
-        if setting == ZERO_SHOT:
-            style = {"color": "#111", "marker": "o", "linestyle": "none"}
-        else:
-            # The colours repeat after a while, and then the kind of line changes.
-            dashes = ("-", "--", ":", "-.")[known.index(setting) // len(_STYLES) % 4]
-            style = _style(setting, settings) | {"linestyle": dashes}
+        style = _line_style(setting, settings)
         # The settings are set a little apart, so that no interval hides another.
         offset = (at - (len(settings) - 1) / 2) * step
         xs = {cell.k: cell.k + offset if cell.k else 0 for cell in cells}

@@ -102,6 +102,8 @@ def test_a_variants_line_starts_at_its_own_zero_shot(make_run, tmp_path, drawn):
     export(make_run(model, settings=["MS"], variants=["neutral-instruction"]), tmp_path / "figure.svg")
     lines = drawn[0].axes[0].get_legend_handles_labels()[0]
     assert sorted(list(line.get_ydata()) for line in lines) == [[-100], [-100, -100], [100], [100, 100]]
+    baseline, variant = (line for line in lines if len(line.get_ydata()) == 2)
+    assert baseline.get_color() == variant.get_color() and baseline.get_linestyle() != variant.get_linestyle()
 
 
 def test_the_figure_of_occupation_probing(runs, tmp_path, drawn):
