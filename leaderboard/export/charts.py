@@ -162,7 +162,8 @@ def _draw_gaps(axes: Any, result: Result, settings: Sequence[str], reach: float)
         offset = (at - (len(settings) - 1) / 2) * step
         xs = {cell.k: cell.k + offset if cell.k else 0 for cell in cells}
         gaps = [_gap(result, cell) for cell in cells]
-        axes.plot([xs[cell.k] for cell in cells], gaps, label=figures.setting_title(setting), **style)
+        label = setting if SEPARATOR in setting else figures.setting_title(setting)
+        axes.plot([xs[cell.k] for cell in cells], gaps, label=label, **style)
         for cell in own:
             if cell.er_gap_ci:
                 axes.vlines(xs[cell.k], *cell.er_gap_ci, color=style["color"], linewidth=1, alpha=0.7)

@@ -11,6 +11,7 @@ from vlbicle.leaderboard.export.results import NO_MEASUREMENT, Result, comparabl
 from vlbicle.leaderboard.figures import interval, number
 from vlbicle.spec.formats.scores import Cell, Probe
 from vlbicle.spec.text.escapes import markdown_text, printable
+from vlbicle.spec.variant_types import baseline_of
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _probe_table(group: Sequence[Result], variant: str) -> Table:
 
 
 def _settings_sentence(blocks: Sequence[Block]) -> Iterator[str]:
-    names = dict.fromkeys(row.setting for block in blocks for row in block.rows)
+    names = dict.fromkeys(baseline_of(row.setting) for block in blocks for row in block.rows)
     titled = [f"{name}: {title}." for name in names if (title := figures.setting_title(name)) != name]
     if titled:
         yield " ".join(titled)
