@@ -41,7 +41,8 @@ def plain(model: str, dataset: str, dtype: str, sweep: Sweep, samples: int) -> d
     list(path.answer(by_k[min(by_k)][:1]))
     scaled = 0.0
     for requests in by_k.values():
-        chosen = [requests[len(requests) * (2 * at + 1) // (2 * samples) + at] for at in range(samples)]
+        places = (len(requests) * (2 * at + 1) // (2 * samples) + at for at in range(samples))
+        chosen = [requests[place % len(requests)] for place in places]
         start = time.perf_counter()
         list(path.answer(chosen))
         scaled += (time.perf_counter() - start) / samples * len(requests)
