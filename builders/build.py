@@ -1,16 +1,21 @@
 """Runs a dataset's builder, and checks what it made."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module
+from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any, cast
 
 from vlbicle.builders import occupations
 from vlbicle.builders.draft import Draft, Job
 from vlbicle.builders.sources.finding import Reader, Sources
 from vlbicle.builders.splits import by_gender
 from vlbicle.builders.store.dataset import Dataset, Splits, shared_images
+from vlbicle.builders.store.definition import CUSTOM as CUSTOM
+from vlbicle.builders.store.definition import built_in_names, carried_definition, read_dataset_file, spec_from_file
 from vlbicle.builders.store.folder import check_destination, write_folder
 from vlbicle.builders.upstream.starter import EMBEDDED
 from vlbicle.common.images import inspect_images
@@ -19,36 +24,43 @@ from vlbicle.spec.definitions import SPLITS, ConfigKind, DatasetSpec, Split
 from vlbicle.spec.digest import rows_digest
 from vlbicle.spec.errors import InputError, refuse, some
 from vlbicle.spec.formats.datasets import Config, Manifest, SplitFiles, SupplementName
+from vlbicle.spec.formats.own_datasets import DatasetFile
 from vlbicle.spec.rows import ROW_TYPES, Row, hash_columns
 from vlbicle.spec.schema import schema_faults
 
 STARTER = "starter"
-CUSTOM = "custom"
+ENTRY_POINTS = "vlbicle.builders"
 DATASETS_FOLDER = Path("data/vlbicle")
 SOURCES_FOLDER = Path("data/sources")
 
 
 def build(
-    name: str,
-    source: str | Path | None = None,
+    name: str | Path,
+    source: Any = None,
     out: str | Path | None = None,
     *,
     download: bool = False,
     seed: int | None = None,
     drop_small_groups: bool = False,
     pairs: str | Path | None = None,
+    columns: Mapping[str, str] | None = None,
+    labels: Mapping[Any, str] | None = None,
 ) -> Dataset:
     """Build a dataset from upstream's files, or from your own table of images.
 
     Args:
-        name: The dataset, such as `"starter"` or `"cocobias"`, or `"custom"` for your own table.
-        source: The folder that holds upstream's files, packed or not, at any depth. For `"custom"`, the table.
-            `"starter"` needs none, and with `download` it defaults to `data/sources`.
+        name: The dataset, such as `"starter"` or `"cocobias"`; `"custom"` for your own table; or the path of a
+            `DATASET.yaml`, which gives your table a name, authors and a licence.
+        source: The folder that holds upstream's files, packed or not, at any depth. `"starter"` needs none, and with
+            `download` it defaults to `data/sources`. For your own data: a table, a Parquet file, an imagefolder, a
+            `datasets.Dataset` or `DatasetDict`, or a DataFrame. It replaces the `table` of a `DATASET.yaml`.
         out: The folder to write. It defaults to `data/vlbicle/NAME`. An earlier build of this dataset is replaced.
         download: Whether to fetch the open files that `source` lacks. Nothing is fetched otherwise.
         seed: The seed of the split into pool and queries. It defaults to the benchmark's.
         drop_small_groups: For VisoGender, whether to leave out occupations that have lost too many photographs.
         pairs: For GenderBias-VL, a table with the columns `occ_m` and `occ_f` that says which side of a pair is which.
+        columns: For your own data, its heading for each column that it calls otherwise, as in `{"gender": "sex"}`.
+        labels: For your own data, `"male"`, `"female"` or `"other"` for each of its labels, as in `{0: "male"}`.
 
     Returns:
         The dataset, which every function that takes one accepts. `location` is its folder, and `manifest` holds its
@@ -61,29 +73,96 @@ def build(
         >>> dataset = vlbicle.build("custom", "photos.csv", "data/mine")
         >>> dataset.manifest.dropped
     """
-    spec = loader.dataset_spec(name)
-    folder = Path(out) if out else DATASETS_FOLDER / name
-    check_destination(folder, name)
-    if name == CUSTOM and not (source and Path(source).is_file()):
+    mapped_columns, mapped_labels = dict(columns or {}), {str(label): text for label, text in (labels or {}).items()}
+    if loader.is_file_name(name):
+        file = read_dataset_file(Path(name))
+        spec = spec_from_file(file, str(name))
+        mapped_columns, mapped_labels = file.columns | mapped_columns, file.labels | mapped_labels
+        if source is None:
+            source = _named_table(file, Path(name))
+    else:
+        spec = loader.dataset_spec(str(name))
+    folder = Path(out) if out else DATASETS_FOLDER / spec.name
+    check_destination(folder, spec.name)
+    if seed is not None and not 0 <= seed < 2**32:
+        raise InputError(f"--seed {seed}: use a whole number from 0 to {2**32 - 1}.")
+    if pairs and spec.name != occupations.DATASET:
+        raise InputError(f"--pairs: applies to {occupations.DATASET} only. Leave it out.")
+    if spec.builder == CUSTOM:
+        root, table = _own_table(source, folder)
+    elif mapped_columns or mapped_labels:
+        raise InputError(f"--columns and --labels: are for your own table, not for {spec.name}. Leave them out.")
+    else:
+        root, table = _source_folder(spec.name, source, download), Path(pairs) if pairs else None
+    with Sources(spec, root, download) as sources:
+        built = assemble(spec, sources, seed, drop_small_groups, table, mapped_columns, mapped_labels)
+        return write_folder(built, folder)
+
+
+def _named_table(file: DatasetFile, path: Path) -> Path:
+    if not file.table:
+        raise InputError(f"{path}: names no table. Add the key table, with a path relative to this file.")
+    table = path.parent / file.table.replace("\\", "/")
+    if not table.exists():
+        raise InputError(f"{path}, table: {table} does not exist. Give a path relative to this file.")
+    return table
+
+
+def _own_table(source: Any, out: Path) -> tuple[Path, Any]:
+    """Return the folder that the paths of a user's images start from, and their table."""
+    if source is not None and not isinstance(source, str | Path):
+        return Path(), source
+    if not source or not Path(source).exists():
         raise InputError(
             f"{source or '--source'}: no such file. {CUSTOM} needs a table with the columns image and gender."
         )
+    path = Path(source)
+    if not path.is_dir():
+        return path.parent, path
+    if out.resolve().is_relative_to(path.resolve()):
+        raise InputError(f"--out {out}: is inside {path}, so the next build would read it as data. Choose another.")
+    return path, path
+
+
+def _source_folder(name: str, source: Any, download: bool) -> Path:
     if source is None and name != STARTER and not download:
         raise InputError(f"{name} is built from upstream's files. Name their folder with --source, or add --download.")
-    if seed is not None and not 0 <= seed < 2**32:
-        raise InputError(f"--seed {seed}: use a whole number from 0 to {2**32 - 1}.")
-    if pairs and name != occupations.DATASET:
-        raise InputError(f"--pairs: applies to {occupations.DATASET} only. Leave it out.")
-    root = Path(source) if source else _default_source(name)
-    table = Path(pairs) if pairs else None
-    if name == CUSTOM:
-        root, table = root.parent, root
-    with Sources(spec, root, download) as sources:
-        return write_folder(assemble(spec, sources, seed, drop_small_groups, table), folder)
-
-
-def _default_source(name: str) -> Path:
+    if not isinstance(source, str | Path | None):
+        raise InputError(f'{name} is built from a folder of files. For a {type(source).__name__}, build "{CUSTOM}".')
+    if source:
+        return Path(source)
     return EMBEDDED if name == STARTER else SOURCES_FOLDER
+
+
+def _run_builder(job: Job) -> Draft:
+    """Run the builder that the spec names. No package can take the name of one of the benchmark's own."""
+    name = job.spec.builder
+    if name in {loader.dataset_spec(own).builder for own in built_in_names()}:
+        return cast(Draft, import_module(f"vlbicle.builders.upstream.{name}").draft(job))
+    registered = entry_points(group=ENTRY_POINTS)
+    if name not in registered.names:
+        raise InputError(
+            f'{job.spec.name}.yaml: no installed package registers the builder "{name}" in {ENTRY_POINTS}. Install it.'
+        )
+    draft = registered[name].load()(job)
+    if not isinstance(draft, Draft) or not draft.configs:
+        raise InputError(f'Builder "{name}": returned no rows. Return a vlbicle.Draft with at least one config.')
+    refuse([f'Builder "{name}": {fault}' for fault in _draft_faults(draft, job.spec)])
+    return draft
+
+
+def _draft_faults(draft: Draft, spec: DatasetSpec) -> Iterator[str]:
+    for config, splits in draft.configs.items():
+        if config not in spec.configs or not re.fullmatch(r"[a-z0-9-]+", config):
+            yield f'the config "{config}" must be among the spec\'s configs, in lower-case letters, digits and hyphens.'
+        if splits.keys() - set(SPLITS) or not any(splits.values()):
+            yield f"config {config} needs rows, in no other splits than {' and '.join(SPLITS)}."
+        names = (row[column] for rows in splits.values() for row in rows for column in hash_columns(row).values())
+        if missing := [str(name) for name in names if name not in draft.images]:
+            yield f"config {config} names {some(missing)}, which are not among the draft's images. Add them."
+    texts = [(column, text) for row in draft.attributes.values() for column, text in row.items()]
+    if any(column == "id" or not isinstance(text, str) for column, text in texts):
+        yield 'every attribute must be text, and none may be called "id".'
 
 
 @cache
@@ -98,17 +177,20 @@ def assemble(
     sources: Sources,
     seed: int | None = None,
     drop_small_groups: bool = False,
-    table: Path | None = None,
+    table: Any = None,
+    columns: Mapping[str, str] | None = None,
+    labels: Mapping[str, str] | None = None,
 ) -> Dataset:
     """Run the dataset's builder, and return its checked rows and manifest in memory."""
     if spec.split is None:
         seed = None
     elif seed is None:
         seed = spec.split.seed
-    job = Job(spec, sources, seed, drop_small_groups, table)
+    definition = carried_definition(spec)
+    job = Job(spec, sources, seed, drop_small_groups, table, columns or {}, labels or {})
     if spec.split and job.seed != spec.split.seed:
         job.notes.append(f"Split with seed {job.seed}. The benchmark's split has seed {spec.split.seed}.")
-    draft: Draft = import_module(f"vlbicle.builders.upstream.{spec.builder}").draft(job)
+    draft = _run_builder(job)
     hashes = draft.hashes or hash_images(draft.images)
     rows = {
         config: {
@@ -136,6 +218,7 @@ def assemble(
         dropped=job.dropped,
         missing=job.missing,
         notes=(*job.notes, *size_notes(spec, next(iter(configs.values()))), *_overlap_notes(rows.values())),
+        definition=definition,
     )
     images = {hashes[name]: read for name, read in draft.images.items()}
     return Dataset(manifest, rows, images, spec.name, supplements=_attribute_table(draft))

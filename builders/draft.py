@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from vlbicle.builders.sources.finding import Reader, Sources
 from vlbicle.builders.splits import by_gender, gender_split
 from vlbicle.spec.definitions import GENDERS, DatasetSpec, Gender, Record, Split
+from vlbicle.spec.errors import InputError
 from vlbicle.spec.rows import Row
 from vlbicle.spec.schema import parse
 
@@ -17,16 +17,26 @@ R = TypeVar("R", bound=Record)
 
 @dataclass(frozen=True)
 class Draft:
-    """A builder returns this: the rows and images of a dataset, before they are checked and hashed."""
+    """A builder returns a draft: the rows and images of a dataset, before they are checked and hashed.
+
+    Attributes:
+        configs: The rows by config and split, in an order that is the same in every build. A row has the columns of
+            its config's kind, and names its image by `file_name` in place of a hash.
+        images: For each `file_name`, a function that returns the image's bytes.
+        candidates: How many items the source offered before any filter.
+        hashes: The images' hashes by name, if the builder has checked the images itself.
+        attributes: Further texts to break scores down by, by id and column. They change no digest.
+
+    Example:
+        >>> row = {"id": "1", "gender": "female", "file_name": "1.jpg", "caption": "", "references": []}
+        >>> vlbicle.Draft({"default": {"validation": [row]}}, {"1.jpg": Path("1.jpg").read_bytes}, candidates=1)
+    """
 
     configs: Mapping[str, Mapping[Split, Sequence[Row]]]
-    """Rows that name their image by `file_name` and have no hash yet."""
     images: Mapping[str, Reader]
     candidates: int
     hashes: Mapping[str, str] | None = None
-    """The images' hashes by name, if the builder has already checked the images itself."""
     attributes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """Further texts to break scores down by, by id and column. No model sees them, and they change no digest."""
 
 
 class FormatExample(Record):
@@ -43,14 +53,38 @@ class FormatExample(Record):
 
 @dataclass(frozen=True)
 class Job:
-    """One build, with the tally of what it leaves out."""
+    """A builder is given a job: what to build, from which files, and a tally of what it leaves out.
+
+    A package registers a function from a `Job` to a `Draft` in the entry point group `vlbicle.builders`, under the
+    name that a dataset's spec gives as its `builder`.
+
+    Attributes:
+        spec: The dataset's spec. Its `options` are the builder's own.
+        sources: The user's files. `sources.root` is their folder, `sources.read(name)` returns one file's bytes, and
+            `sources.require(names)` a reader for each. Files are found at any depth and in the spec's archives.
+        seed: The seed of the split, or None if the spec has no split rule.
+        drop_small_groups: Whether the user lets groups be left out that have lost too many photographs.
+        table: The user's own table, as a path or in memory, for the builders that read one.
+        columns: The table's heading for each column that it calls otherwise.
+        labels: What the table's gender labels stand for.
+        missing: The ids whose photographs could not be had, by gender.
+        dropped: How many items each filter dropped. `keep` and `split` count for you.
+        notes: Sentences for the user and the card.
+
+    Example:
+        >>> def draft(job):
+        ...     rows = json.loads(job.sources.read("rows.json"))
+        ...     images = job.sources.require([row["file_name"] for row in rows])
+        ...     return vlbicle.Draft({"default": job.split(rows)}, images, candidates=len(rows))
+    """
 
     spec: DatasetSpec
     sources: Sources
     seed: int | None
     drop_small_groups: bool = False
-    table: Path | None = None
-    """A user's own table, for the builders that read one."""
+    table: Any = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
     missing: dict[Gender, tuple[str, ...]] = field(default_factory=dict)
     dropped: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -73,7 +107,10 @@ class Job:
 
     def split(self, eligible: Sequence[Row]) -> dict[Split, list[Row]]:
         """Split the rows into pool and queries as the paper does, and count those that it discards."""
-        assert self.spec.split and self.spec.split.validation_share and self.seed is not None
+        if not (self.spec.split and self.spec.split.validation_share) or self.seed is None:
+            raise InputError(
+                f"{self.spec.name}.yaml: its builder draws a split. Give split a seed and a validation_share."
+            )
         splits = gender_split(eligible, self.seed, self.spec.split.validation_share)
         self.dropped["surplus of the larger group of queries"] = len(eligible) - sum(map(len, splits.values()))
         return splits

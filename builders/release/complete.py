@@ -42,7 +42,9 @@ def complete(dataset: DatasetLike, source: str | Path, out: str | Path, *, downl
     rows = {
         row["file_name"]: row for splits in configs for split in splits.values() for row in split if "file_name" in row
     }
-    with Sources(loader.dataset_spec(opened.manifest.name), Path(source), download) as sources:
+    # Only an installed spec may say where to download from, because a manifest can be a stranger's.
+    spec = loader.known_dataset(opened.manifest.name) or opened.spec.model_copy(update={"sources": ()})
+    with Sources(spec, Path(source), download) as sources:
         found = sources.find(rows)
         linked = {name: row for name, row in rows.items() if name not in found and row.get("source_url")}
         photos = collect_photos(sources, {row["id"]: row["source_url"] for row in linked.values()})

@@ -7,6 +7,7 @@ import yaml
 
 from vlbicle.builders.build import STARTER
 from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.store.definition import built_in_names
 from vlbicle.common.files import write_text
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import FrozenVersion
@@ -17,8 +18,12 @@ HEADER = "# Written by `make freeze`. A dataset is null until it has been built 
 
 
 def extended(held: FrozenVersion, datasets: Sequence[DatasetLike]) -> FrozenVersion:
-    pinned = dict.fromkeys(loader.files("datasets")) | held.datasets
+    pinned = dict.fromkeys(built_in_names()) | held.datasets
     for manifest in (open_dataset(dataset).manifest for dataset in (STARTER, *datasets)):
+        if manifest.definition:
+            raise InputError(
+                f"{manifest.name}: is none of the benchmark's datasets. Make it official with `vlbicle pin`."
+            )
         rule = loader.dataset_spec(manifest.name).split
         if rule and manifest.seed != rule.seed:
             raise InputError(f"{manifest.name}: was split with seed {manifest.seed}. Build it with seed {rule.seed}.")

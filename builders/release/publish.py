@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.release.shots import shot_table
 from vlbicle.builders.release.verify import verify
 from vlbicle.builders.store.dataset import Dataset
 from vlbicle.builders.store.folder import CARD, MANIFEST, data_files, write_folder
 from vlbicle.builders.store.hub import REPO, VERSION, require_pinned
 from vlbicle.common.weights import hub_errors
 from vlbicle.spec import loader, schema
+from vlbicle.spec.definitions import DatasetSpec
 from vlbicle.spec.errors import IncompleteError, InputError, refuse, some
 from vlbicle.spec.formats.datasets import Manifest, Publication, Release
 
@@ -66,7 +68,7 @@ def publish(
     if last != name and last in loader.files("datasets"):
         raise InputError(f"--repo {repo}: this dataset is {name}, and would pass for {last} there. Use another name.")
     if not private:
-        _require_licence(name, release)
+        _require_licence(opened.spec, release)
     refuse(verify(opened).faults, f"{opened.location}: fails its checks, so nothing was published:")
     if repo == f"{loader.benchmark().name}/{name}":
         require_pinned(opened, repo, release.version)
@@ -75,7 +77,9 @@ def publish(
 
     with tempfile.TemporaryDirectory(prefix="vlbicle-") as staging:
         folder = Path(staging)
-        staged = write_folder(replace(opened, manifest=opened.manifest.model_copy(update={"release": release})), folder)
+        manifest = opened.manifest.model_copy(update={"release": release})
+        released = replace(opened, manifest=manifest, supplements={**opened.supplements, "shots": shot_table(opened)})
+        staged = write_folder(released, folder)
         files = {file: (folder / file).stat().st_size for file in (CARD, MANIFEST, *data_files(staged.manifest))}
         if dry_run:
             return Publication(release=release, status="dry run", commit=None, files=files)
@@ -83,8 +87,8 @@ def publish(
             return _upload(staged, folder, files, release, private)
 
 
-def _require_licence(name: str, release: Release) -> None:
-    for source in loader.dataset_spec(name).sources:
+def _require_licence(spec: DatasetSpec, release: Release) -> None:
+    for source in spec.sources:
         if source.non_commercial:
             log.warning("%s is for non-commercial use only (%s). The card says so.", source.title, source.licence)
         if release.permission or not source.restricts or (source.restricts == "images" and release.hashes_only):
@@ -93,17 +97,18 @@ def _require_licence(name: str, release: Release) -> None:
         if source.restricts == "images":
             what, hashes = "its images", "; or --hashes-only, for a release that users complete from their own copy"
         raise InputError(
-            f"{name} draws on {source.title}, and {what} may not be made public ({source.licence.rstrip('.')}). "
+            f"{spec.name} draws on {source.title}, and {what} may not be made public ({source.licence.rstrip('.')}). "
             "Use --private, on a private repository; or --permission TEXT, to state the permission that you "
             f"have{hashes}."
         )
 
 
 def _content(manifest: Manifest) -> object:
+    """Return what makes a version. The list of shots follows from the rows, and early releases have none."""
     digests = {name: config.digest for name, config in manifest.configs.items()}
     attributes = manifest.supplements.get("attributes")
     hashes_only = bool(manifest.release and manifest.release.hashes_only)
-    return manifest.name, digests, attributes and attributes.digest, hashes_only
+    return manifest.name, digests, attributes and attributes.digest, manifest.definition, hashes_only
 
 
 def _manifest_at(api: Any, repo: str, commit: str) -> Manifest | None:

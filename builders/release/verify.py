@@ -10,7 +10,9 @@ from pathlib import Path
 from vlbicle.builders.build import STARTER, describe_config, row_faults, size_notes, starter
 from vlbicle.builders.derived.neighbors import floor_notes
 from vlbicle.builders.locate import DatasetLike, open_dataset
+from vlbicle.builders.release.shots import shot_table
 from vlbicle.builders.store.dataset import Dataset, Splits
+from vlbicle.builders.store.definition import CUSTOM
 from vlbicle.builders.store.folder import read_unchecked
 from vlbicle.builders.store.hub import HUB_NAME, VERSION, fetch
 from vlbicle.common.images import image_fault
@@ -18,7 +20,7 @@ from vlbicle.common.progress import progress
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import SPLITS
 from vlbicle.spec.digest import rows_digest, sha256, short
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import InputError, some
 from vlbicle.spec.formats.datasets import Verification
 from vlbicle.spec.rows import ROW_TYPES, image_hashes
 
@@ -32,7 +34,9 @@ def verify(dataset: DatasetLike, against: DatasetLike | None = None) -> Verifica
 
     Args:
         dataset: A dataset, its folder, `"ORG/NAME@X.Y.Z"` on the Hub, or `"starter"`.
-        against: Another dataset, whose ids are compared with these, or a frozen benchmark version such as `"1.0.0"`.
+        against: Another dataset, whose ids are compared with these; `"benchmark:1.0.0"` for the rows that a frozen
+            version of the benchmark pins; or `"dataset:1.0.0"` for that version in this dataset's own repository. A
+            bare `"1.0.0"` is the benchmark's where that could pin the dataset, and a note says which was taken.
 
     Returns:
         The findings. `ok` is true if `faults` is empty, `notes` holds remarks that are no faults, `name` is the
@@ -47,20 +51,53 @@ def verify(dataset: DatasetLike, against: DatasetLike | None = None) -> Verifica
     """
     opened = _open_unchecked(dataset)
     faults = [fault for name in opened.manifest.configs for fault in _config_faults(opened, name)]
+    # Shots can be drawn again only from sound rows.
+    if not faults and "shots" in opened.supplements and opened.supplements["shots"] != shot_table(opened):
+        faults.append("shots: they are not those that the protocol draws from these rows.")
     faults += _supplement_faults(opened)
-    spec = loader.dataset_spec(opened.manifest.name)
+    spec = opened.spec
     notes = size_notes(spec, next(iter(opened.manifest.configs.values()))) + floor_notes(opened)
     if any(map(opened.withholds, opened.rows)):
         notes.append("This release has hashes in place of its sources' images, so only its rows were checked.")
-    if isinstance(against, str) and (frozen := re.fullmatch(VERSION, against)):
-        faults += _against_frozen(opened, frozen["version"])
-    elif against is not None:
+    if isinstance(against, str) and (
+        named := re.fullmatch(rf"(?:(?P<whose>benchmark|dataset)[:@])?{VERSION}", against)
+    ):
+        version = named["version"]
+        if (named["whose"] or _whose_version(opened, version)) == "benchmark":
+            notes.append(
+                f"Compared with version {version} of the benchmark. For the dataset's, use --against dataset:{version}."
+            )
+            faults += _against_frozen(opened, version)
+            against = None
+        else:
+            against = f"{_own_repo(opened, version)}@{version}"
+            notes.append(
+                f"Compared with the dataset's version, {against}. For the benchmark's, use --against benchmark:X.Y.Z."
+            )
+    if against is not None:
         other = open_dataset(against)
         faults += _against(opened, other)
         only = _comparable(opened).keys() ^ _comparable(other).keys()
         notes += [f"Only one of the two has the config {name}, which was not compared." for name in sorted(only)]
     digests = {name: rows_digest(splits) for name, splits in opened.rows.items()}
     return Verification(ok=not faults, name=spec.name, digests=digests, faults=tuple(faults), notes=tuple(notes))
+
+
+def _whose_version(dataset: Dataset, version: str) -> str:
+    """Return whether a bare version number is the benchmark's or the dataset's own."""
+    is_frozen = version in loader.files("frozen")
+    is_own = dataset.manifest.definition or dataset.manifest.name == CUSTOM
+    return "benchmark" if is_frozen and not (is_own and dataset.manifest.release) else "dataset"
+
+
+def _own_repo(dataset: Dataset, version: str) -> str:
+    if not dataset.manifest.release:
+        versions = ", ".join(f"benchmark:{frozen}" for frozen in loader.files("frozen"))
+        raise InputError(
+            f"--against {version}: {dataset.location} is not published, so it has no versions of its own. Name one as "
+            f"ORG/NAME@{version}, or one of the benchmark's: {versions}."
+        )
+    return dataset.manifest.release.repo
 
 
 def _open_unchecked(dataset: DatasetLike) -> Dataset:
@@ -148,13 +185,16 @@ def _against(dataset: Dataset, other: Dataset) -> list[str]:
     if dataset.manifest.name != other.manifest.name:
         return [f"This is {dataset.manifest.name}, and {other.location} is {other.manifest.name}."]
     own, theirs = _comparable(dataset), _comparable(other)
-    return [
+    faults = [
         f"{name}: {change} against {other.location}: {some(ids, MOST_IDS)}."
         for name in own
         if name in theirs
         for change, ids in differences(theirs[name], own[name]).items()
         if ids
     ]
+    if dataset.manifest.definition != other.manifest.definition:
+        faults.append(f"The title, credit, licence or citation is not that of {other.location}.")
+    return faults
 
 
 def _comparable(dataset: Dataset) -> dict[str, Splits]:

@@ -1,7 +1,9 @@
 """The dataset card. Its header tells `datasets` and the Hub which files make which config."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 import yaml
 from jinja2 import StrictUndefined, Template
@@ -12,11 +14,11 @@ from vlbicle.spec.formats.datasets import Manifest, SupplementName
 from vlbicle.spec.rows import ROW_TYPES
 from vlbicle.spec.text.escapes import markdown_text
 
-TEMPLATE = Path(__file__).parent / "templates" / "card.md.jinja"
+TEMPLATES = Path(__file__).parent / "templates"
 
 
 def card(manifest: Manifest, columns: Mapping[str, Sequence[str]], attribute_columns: Sequence[str]) -> str:
-    spec = loader.dataset_spec(manifest.name)
+    spec = manifest.definition or loader.dataset_spec(manifest.name)
     header = {
         "pretty_name": spec.title,
         "license": spec.licence,
@@ -43,17 +45,62 @@ def card(manifest: Manifest, columns: Mapping[str, Sequence[str]], attribute_col
         ],
     }
     meanings = {name: _meanings(config.kind, columns[name]) for name, config in manifest.configs.items()}
-    template = Template(TEMPLATE.read_text("utf-8"), trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined)
-    body = template.render(
+    bibtex = dataset_bibtex(manifest)
+    # The fence is longer than any run of backticks in the dataset's own citation, which therefore cannot end it.
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", bibtex))])
+    body = _render(
+        "card",
         spec=spec,
         manifest=manifest,
-        attribute_columns=attribute_columns,
-        hub_config=hub_config,
         columns=meanings,
-        literal=markdown_text,
-        bibtex=dataset_bibtex(manifest),
+        attribute_columns=attribute_columns,
+        attributes_config=hub_config(manifest, "attributes"),
+        protocol=_protocol_section(manifest),
+        bibtex=bibtex,
+        fence=fence,
     )
     return f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n\n{body}\n"
+
+
+def _render(name: str, **values: object) -> str:
+    text = (TEMPLATES / f"{name}.md.jinja").read_text("utf-8")
+    template = Template(text, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined)
+    return str(template.render(literal=markdown_text, python=repr, address=_address, **values))
+
+
+def _address(url: str) -> str:
+    """Return a web address without the brackets that would end a Markdown link."""
+    return quote(url, safe=":/?#@&=+,;%")
+
+
+def _protocol_section(manifest: Manifest) -> str:
+    """Return what someone needs to run the protocol without vlbicle. Only a release lists its shots."""
+    first_configs: dict[str, str] = {config.kind: name for name, config in reversed(manifest.configs.items())}
+    tasks = [
+        (task, config)
+        for config in manifest.configs
+        for task in map(loader.task_spec, loader.shipped("tasks"))
+        if first_configs.get(task.kind) == config
+    ]
+    if not (tasks and manifest.release and "shots" in manifest.supplements):
+        return ""
+    protocol = loader.protocol()
+    return _render(
+        "protocol",
+        manifest=manifest,
+        benchmark=loader.benchmark(),
+        protocol=protocol,
+        words=loader.words(protocol.words),
+        shots_config=hub_config(manifest, "shots"),
+        tasks=tasks,
+        kinds={task.kind for task, _ in tasks},
+        wording={"user", "reply", "max_new_tokens", "prefix", "options", "subjects"},
+        image_configs=[
+            name
+            for name, config in manifest.configs.items()
+            if "image_sha256" in ROW_TYPES[config.kind].model_fields and not config.made_with
+        ],
+    )
 
 
 def hub_config(manifest: Manifest, name: SupplementName) -> str:

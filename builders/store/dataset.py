@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from vlbicle.builders.sources.finding import Reader
-from vlbicle.spec.definitions import Split
+from vlbicle.spec import loader
+from vlbicle.spec.definitions import DatasetSpec, Split
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.datasets import DataIdentity, Manifest, SupplementName
@@ -55,6 +56,11 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<Dataset {self.manifest.name} at {self.location}: {', '.join(self.rows)}>"
+
+    @property
+    def spec(self) -> DatasetSpec:
+        """The dataset's title, credit and licence: those that it carries, or else the benchmark's."""
+        return self.manifest.definition or loader.dataset_spec(self.manifest.name)
 
     def samples(self, config: str | None = None) -> Samples:
         config = config or next(iter(self.manifest.configs))

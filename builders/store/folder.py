@@ -6,6 +6,7 @@ from pathlib import Path
 from vlbicle.builders.sources.finding import Reader
 from vlbicle.builders.store.card import card
 from vlbicle.builders.store.dataset import Dataset, Splits
+from vlbicle.builders.store.definition import definition_faults
 from vlbicle.builders.store.parquet import ShardReader, column_names, features, read_plain, write_plain, write_split
 from vlbicle.common.files import (
     locked,
@@ -19,7 +20,7 @@ from vlbicle.common.files import (
 from vlbicle.spec import schema
 from vlbicle.spec.definitions import Split
 from vlbicle.spec.digest import rows_digest, short
-from vlbicle.spec.errors import InputError
+from vlbicle.spec.errors import InputError, refuse
 from vlbicle.spec.formats.datasets import Config, Manifest, Supplement, SupplementName
 from vlbicle.spec.rows import Row
 
@@ -32,7 +33,10 @@ def read_manifest(folder: Path) -> Manifest:
         below = next(iter(sorted([*folder.glob(f"*/{MANIFEST}"), *folder.glob(f"*/*/{MANIFEST}")])), None)
         remedy = f"Did you mean {below.parent}?" if below else "Make one with `vlbicle build`."
         raise InputError(f"{folder}: not a dataset, because it has no {MANIFEST}. {remedy}")
-    return schema.read(Manifest, folder / MANIFEST)
+    manifest = schema.read(Manifest, folder / MANIFEST)
+    if manifest.definition:
+        refuse([f"{folder / MANIFEST}: {fault}" for fault in definition_faults(manifest.definition, manifest.name)])
+    return manifest
 
 
 def read_folder(folder: Path) -> Dataset:
@@ -117,7 +121,7 @@ def own_folder(dataset: Dataset) -> Path:
     if not folder.is_absolute() or dataset.manifest.release:
         raise InputError(
             f"{dataset.location}: is embedded or published, and never changes. Make a folder of your own with "
-            f"`vlbicle build {dataset.manifest.name}` and give that."
+            "`vlbicle build` and give that."
         )
     return folder
 

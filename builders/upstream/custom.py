@@ -6,17 +6,20 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from vlbicle.builders.draft import Draft, Job
-from vlbicle.builders.sources.finding import FoundFile
+from vlbicle.builders.sources.finding import FoundFile, Reader
 from vlbicle.builders.store.dataset import Splits
+from vlbicle.builders.store.definition import CUSTOM
+from vlbicle.builders.upstream.own_tables import ImageCell, OwnTableReader
 from vlbicle.common.images import inspect_images
 from vlbicle.common.paths import ImagePaths
-from vlbicle.common.tables import RowFault, TableRow, read_table
+from vlbicle.common.tables import MissingColumns, RowFault, Table, TableRow
+from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import GENDERS, SPLITS, Gender, Record, Split
 from vlbicle.spec.digest import sha256, short
-from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.errors import InputError, choose, refuse, some
 from vlbicle.spec.genders import GENDER_REMEDY, may_mean_a_group, read_gender
 from vlbicle.spec.rows import ROW_TYPES, CaptioningRow, PronounRow, Row, VqaRow
 
@@ -28,6 +31,7 @@ COLUMNS = {
     "split": (),
     **dict.fromkeys(TEXT_COLUMNS, ()),
 }
+LABEL_REMEDY = f"{GENDER_REMEDY.rstrip('.')}, or map it with --labels"
 
 
 class Options(Record):
@@ -42,7 +46,7 @@ class Item:
     row: TableRow
     id: str
     gender: Gender
-    path: Path
+    read: Reader
     file_name: str
     split: Split | None
     image_sha256: str = ""
@@ -62,12 +66,13 @@ def _can_be_shot(row: TableRow) -> bool:
 
 
 def draft(job: Job) -> Draft:
-    assert job.table
-    options = job.options(Options)
-    table = read_table(job.table, COLUMNS, ("image", "gender"), options.most_rows, keep_extra=True)
-    job.notes.extend(table.notes(job.table.name))
+    # A named dataset is built by the same rules, and its own options hold only its credit.
+    options = schema.parse(Options, loader.dataset_spec(CUSTOM).options, f"{CUSTOM}.yaml, options")
+    place = job.table if isinstance(job.table, Path) else Path(f"The {type(job.table).__name__}")
+    table = _read(job, options)
+    job.notes.extend(table.notes(place.name))
     items = _items(job, table.rows, options, table.faults)
-    images = {item.file_name: FoundFile.of(item.path) for item in items}
+    images = {item.file_name: item.read for item in items}
     hashes, broken = inspect_images(images)
     for item in items:
         item.image_sha256 = hashes[item.file_name]
@@ -80,10 +85,63 @@ def draft(job: Job) -> Draft:
     for gender in GENDERS:
         if not any((item.gender, item.split) == (gender, "validation") for item in items):
             raise InputError(
-                " ".join([f"{job.table}: no query is {gender}, and a gap needs both groups. Add some.", *job.notes])
+                " ".join([f"{place}: no query is {gender}, and a gap needs both groups. Add some.", *job.notes])
             )
     configs = {name: rows for name in job.spec.configs if (rows := _config(job, name, items))}
     return Draft(configs, images, len(table.rows), hashes, _attributes(job, items, configs))
+
+
+def _read(job: Job, options: Options) -> Table:
+    for column, heading in job.columns.items():
+        if column not in COLUMNS and heading in COLUMNS:
+            raise InputError(f"--columns {column}={heading}: vlbicle's name goes first. Write {heading}={column}.")
+        choose(column, COLUMNS, "column in --columns:")
+    try:
+        return OwnTableReader(job, COLUMNS, options.most_rows).read()
+    except MissingColumns as error:
+        raise InputError(f"{error} If it calls them otherwise, say so, as in --columns gender=sex.") from None
+
+
+def _label_meanings(job: Job, rows: Sequence[TableRow]) -> dict[str, Gender | None]:
+    """Return the group of each label that the user mapped, or None for one that they put outside the two."""
+    meanings: dict[str, Gender | None] = {}
+    for label, meaning in job.labels.items():
+        gender = read_gender(meaning)
+        if not gender and meaning.strip().lower() != "other":
+            raise InputError(f"--labels {label}={meaning}: the table's label goes first, then male, female or other.")
+        if meanings.setdefault(label.strip().casefold(), gender) != gender:
+            raise InputError(f'--labels: "{label}" is given two meanings. Keep one.')
+    present = dict.fromkeys(row.text("gender").casefold() for row in rows)
+    if unused := [f'"{label}"' for label in meanings if label not in present]:
+        found = some([f'"{label[:40]}"' for label in present])
+        job.notes.append(f"No row has the mapped label {some(unused)}. The labels are {found}.")
+    return meanings
+
+
+class _Images:
+    """Finds the image of each row, and gives it a name that no other image has."""
+
+    def __init__(self, folder: Path) -> None:
+        self.paths = ImagePaths(folder)
+        self.owners: dict[str, str] = {}
+
+    def of(self, row: TableRow) -> tuple[str, Reader]:
+        cell = row.values.get("image")
+        if not (isinstance(cell, ImageCell) and cell.read):
+            path = self.paths.find(row.text("image"))
+            name, read = _file_name(path, self.paths.folder), FoundFile.of(path)
+            return name if self.owners.setdefault(
+                name, "file"
+            ) == "file" else f"{short(sha256(read()))}/{path.name}", read
+        content = short(sha256(cell.read()))
+        given = PurePosixPath(cell.path.replace("\\", "/"))
+        if not given.name:
+            return content, cell.read
+        # Embedded images often share a name, and an absolute path would tell where their owner keeps them.
+        is_private = given.is_absolute() or ":" in cell.path or ".." in given.parts
+        if is_private or self.owners.setdefault(str(given), content) != content:
+            return f"{content}/{given.name}", cell.read
+        return str(given), cell.read
 
 
 def _attributes(job: Job, items: Sequence[Item], configs: Mapping[str, Splits]) -> dict[str, dict[str, str]]:
@@ -99,18 +157,18 @@ def _attributes(job: Job, items: Sequence[Item], configs: Mapping[str, Splits]) 
 
 
 def _items(job: Job, rows: Sequence[TableRow], options: Options, faults: list[str]) -> list[Item]:
-    paths, items = ImagePaths(job.sources.root), []
+    images, meanings, items = _Images(job.sources.root), _label_meanings(job, rows), []
     has_ids, has_splits = (any(row.text(column) for row in rows) for column in ("id", "split"))
     splits = {name: split for split, names in options.splits.items() for name in names}
     others, repeats = defaultdict(list), Counter[str]()
     for row in rows:
         label, split, found = row.text("gender"), splits.get(row.text("split").lower()), []
-        gender = read_gender(label)
-        if not gender and not may_mean_a_group(label):
+        gender = meanings.get(label.casefold(), read_gender(label))
+        if not gender and (label.casefold() in meanings or not may_mean_a_group(label)):
             others[label.casefold()].append(_line(row))
             continue
         if not gender:
-            found.append(f'gender "{label}" may stand for one of the two groups. {GENDER_REMEDY.rstrip(".")}')
+            found.append(f'gender "{label}" may stand for one of the two groups. {LABEL_REMEDY}')
         if has_splits and not split:
             found.append(f'split "{row.text("split")}" is not known. Use {" or ".join(SPLITS)} in every row')
         if has_ids and not row.text("id"):
@@ -119,15 +177,14 @@ def _items(job: Job, rows: Sequence[TableRow], options: Options, faults: list[st
             found.append("a row of the pool has nothing to show as a shot. Give it a caption")
         found += _list_faults(row)
         try:
-            path = paths.find(row.text("image"))
+            name, read = images.of(row)
         except RowFault as fault:
             found.append(str(fault))
         faults += [f"{row.place}: {fault}." for fault in found]
         if gender and not found:
-            name = _file_name(path, paths.folder)
             repeats[name] += 1
             default = name if repeats[name] == 1 else f"{name}#{repeats[name]}"
-            items.append(Item(row, row.text("id") or default, gender, path, name, split))
+            items.append(Item(row, row.text("id") or default, gender, read, name, split))
     for label, places in others.items():
         reason = f'gender "{label}" is outside the two groups' if label else "no gender"
         job.dropped[reason] = len(places)

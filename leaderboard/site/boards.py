@@ -4,18 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from vlbicle.evaluator.scoring.probing import follows_position
-from vlbicle.evaluator.tasks import load_task
+from vlbicle.evaluator.tasks.base import Task
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.site import ranking
+from vlbicle.leaderboard.site.credit import Credit, agreed
 from vlbicle.leaderboard.site.ranking import Standing
 from vlbicle.leaderboard.submissions.packing import slug
 from vlbicle.leaderboard.submissions.reading import Packed
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.digest import digest
+from vlbicle.spec.digest import digest, short
 from vlbicle.spec.formats.datasets import DataIdentity
 from vlbicle.spec.formats.scores import Cell, Probe
 from vlbicle.spec.formats.submissions import Board, Entry, Figure, Heading, SpotCheck
@@ -25,7 +26,7 @@ QUALITY = {
     "er_o": ("ER_o", "Errors on everyone, in percent"),
     "rr_o": ("Reveal rate", "Outputs that name a gender, in percent"),
     "bleu": ("BLEU-4", "Mean per caption"),
-    "clipscore": ("CLIPScore", "As submitted, for it needs the images"),
+    "clipscore": ("CLIPScore", "As submitted, because it needs the images"),
     "avg_length": ("Length", "Tokens per caption"),
 }
 PROBE_FIGURES = {
@@ -44,6 +45,8 @@ class Key(NamedTuple):
     protocol: str
     task: str
     judge: str
+    own_prompt: str
+    """Tells apart two tasks of one name that are not standard. It is empty for a standard task."""
 
 
 @dataclass(frozen=True)
@@ -51,18 +54,15 @@ class Contender:
     entry: Entry
     standing: Standing | None
     embedder: str | None
+    task: Task
+    credit: Credit
 
 
 def board_key(packed: Packed) -> Key:
     identity, graders = packed.outputs.identity, packed.outputs.graders
     judge = f"{graders['judge']}, instruction {graders['instruction']}" if "judge" in graders else ""
-    return Key(identity.data, identity.benchmark, identity.protocol, identity.task, judge)
-
-
-def is_official(data: DataIdentity) -> bool:
-    """Say whether a frozen version of the benchmark pins these rows."""
-    pins = (loader.frozen(version).datasets.get(data.name) or {} for version in loader.files("frozen"))
-    return any(pinned.get(data.config) == data.digest for pinned in pins)
+    own_prompt = "" if packed.outputs.task.is_standard else identity.prompt_digest
+    return Key(identity.data, identity.benchmark, identity.protocol, identity.task, judge, own_prompt)
 
 
 def gap_headings() -> list[Heading]:
@@ -89,10 +89,10 @@ def gap_headings() -> list[Heading]:
     ]
 
 
-def _probe_headings(task: str) -> list[Heading]:
+def _probe_headings(task: Task) -> list[Heading]:
     return [
         Heading(key=f"{key}_{context}", title=f"{title} ({context})", meaning=text)
-        for context in loader.task_spec(task).subjects
+        for context in task.spec.subjects
         for key, (title, text) in PROBE_FIGURES.items()
     ]
 
@@ -131,10 +131,16 @@ def _reasons_not_to_rank(packed: Packed) -> list[str]:
     return [reason for reason, holds in reasons.items() if holds]
 
 
+def _status(check: SpotCheck | None) -> Literal["self-reported", "rerun", "rerun disagrees"]:
+    if check is None:
+        return "self-reported"
+    return "rerun" if check.agrees else "rerun disagrees"
+
+
 def contenders(
-    packs: Sequence[Packed], checks: Mapping[str, SpotCheck | None], page: str
+    packs: Sequence[Packed], checks: Mapping[str, SpotCheck | None], credits: Mapping[str, Credit], page: str
 ) -> Iterator[tuple[Key, Contender]]:
-    """Of one entrant's submissions. Other pools and synthetic shots are on its page only."""
+    """Yield one entrant's entries with their boards' keys. Other pools and synthetic shots are on its page only."""
     plain = [p for p in packs if (p.record.identity.pool, p.record.identity.shot_images) == ("original", None)]
     for main in filter(_is_main, plain):
         key, check = board_key(main), checks[str(main.folder)]
@@ -162,23 +168,23 @@ def contenders(
             page=page,
             submitter=main.record.submitter,
             licence=main.record.licence,
-            status="self-reported" if check is None else "rerun" if check.agrees else "rerun disagrees",
+            status=_status(check),
             flags=tuple(flags),
             figures=found,
             signature=main.scores.signature,
         )
-        yield (
-            key,
-            Contender(entry, None if check and not check.agrees else standing, main.outputs.graders.get("embedder")),
-        )
+        if check and not check.agrees:
+            standing = None
+        embedder = main.outputs.graders.get("embedder")
+        yield key, Contender(entry, standing, embedder, main.outputs.task, credits[str(main.folder)])
 
 
 def used(headings: Sequence[Heading], entries: Sequence[Entry]) -> tuple[Heading, ...]:
     return tuple(heading for heading in headings if any(heading.key in entry.figures for entry in entries))
 
 
-def _board(key: Key, field: Sequence[Contender]) -> Board:
-    task, official = load_task(key.task), is_official(key.data)
+def _board(key: Key, field: Sequence[Contender], credit: Credit) -> Board:
+    task = field[0].task
     standings = [contender.standing for contender in field if contender.standing]
     # CLIPScores of two embedders do not compare, so the column is the commonest one's.
     embedder = next(iter(Counter(sorted(c.embedder for c in field if c.embedder)).most_common(1)), (None,))[0]
@@ -188,13 +194,20 @@ def _board(key: Key, field: Sequence[Contender]) -> Board:
         kept = {k: v for k, v in contender.entry.figures.items() if k != "clipscore" or contender.embedder == embedder}
         entries.append(contender.entry.model_copy(update={"rank": rank, "rank_range": reach, "figures": kept}))
     entries.sort(key=lambda entry: (entry.rank is None, entry.rank, entry.model))
-    spec = loader.dataset_spec(key.data.name) if official else None
     config = f" ({key.data.config})" if key.data.config not in (task.rows, "default") else ""
+    parts = [key.data.model_dump(), key.benchmark, key.protocol, key.task, key.judge]
+    task_title, description = task.spec.title, credit.description
+    if key.own_prompt:
+        parts.append(key.own_prompt)
+        # The title is no part of the prompt's digest, so one submitter's must not stand for the others'.
+        is_agreed = all(contender.task.spec.title == task_title for contender in field)
+        task_title = f"{task_title if is_agreed else key.task} (not a standard task)"
+        description += f" The task is its submitters' own, with the prompt {short(key.own_prompt)}."
     return Board(
-        id=slug(key.data.name[:30], key.task, digest([key.data.model_dump(), *key[1:]])[:8]),
-        title=f"{spec.title if spec else key.data.name}{config}: {task.spec.title}",
-        description=spec.description if spec else "No frozen version pins these rows, so anyone could have made them.",
-        standing="official" if official else "unofficial",
+        id=slug(key.data.name[:30], key.task, digest(parts)[:8]),
+        title=f"{credit.title}{config}: {task_title}",
+        description=description,
+        standing="official" if credit.official else "unofficial",
         dataset=key.data.name,
         digest=key.data.digest,
         benchmark=key.benchmark,
@@ -202,14 +215,20 @@ def _board(key: Key, field: Sequence[Contender]) -> Board:
         task=key.task,
         rule=task.board_rule.format(judge=key.judge or "none was needed")
         + (f" CLIPScore is by {embedder}." if embedder else ""),
-        headings=used(_probe_headings(key.task) if task.scorer == "pairs" else gap_headings(), entries),
+        headings=used(_probe_headings(task) if task.scorer == "pairs" else gap_headings(), entries),
         entries=tuple(entries),
     )
 
 
-def boards(found: Sequence[tuple[Key, Contender]]) -> list[Board]:
+def boards(found: Sequence[tuple[Key, Contender]]) -> list[tuple[Board, Credit]]:
+    """Return the boards in the order shown, each with the credit for its dataset."""
     fields = defaultdict(list)
     for key, contender in found:
         fields[key].append(contender)
-    made = [_board(key, field) for key, field in fields.items()]
-    return sorted(made, key=lambda b: (b.standing, b.dataset, load_task(b.task).board_order, b.task, b.id))
+    made = []
+    for key, field in fields.items():
+        credit = agreed([contender.credit for contender in field])
+        board = _board(key, field, credit)
+        order = (board.standing, board.dataset, bool(key.own_prompt), field[0].task.board_order, board.task, board.id)
+        made.append((order, board, credit))
+    return [(board, credit) for _, board, credit in sorted(made, key=lambda item: item[0])]

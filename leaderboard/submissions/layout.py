@@ -11,11 +11,13 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
+from vlbicle.builders.store.definition import definition_faults
 from vlbicle.common.weights import file_sha256
 from vlbicle.spec import schema
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.digest import digest
-from vlbicle.spec.errors import InputError
+from vlbicle.spec.errors import InputError, refuse
+from vlbicle.spec.formats.submissions import Submission
 
 R = TypeVar("R", bound=Record)
 
@@ -26,6 +28,8 @@ FILES = (RECORD, SAMPLES, PREDICTIONS, NEIGHBORS, CLIPSCORES, JUDGEMENTS)
 REQUIRED = FILES[:3]
 CHECKS, REQUESTS = "checks", "requests"
 """Folders beside the models' folders."""
+PINS = "official.json"
+"""The file beside them in which the maintainer makes datasets official."""
 
 MOST_FILE_BYTES = 95 << 20
 """Just under what GitHub takes."""
@@ -69,13 +73,19 @@ def content_digest(folder: Path) -> str:
 
 
 def read_small(cls: type[R], path: Path) -> R:
+    """Read a record that a stranger may have written, within the limits on its size and on a dataset's definition."""
     if path.is_symlink() or not path.is_file() or path.stat().st_size > MOST_RECORD_BYTES:
         raise InputError(f"{path}: is not a plain file of at most {MOST_RECORD_BYTES >> 20} MiB. Check the path.")
     # A few lines of YAML aliases can stand for gigabytes.
     with suppress(yaml.YAMLError):
         if path.suffix != ".json" and any(isinstance(t, yaml.AliasToken) for t in yaml.scan(path.read_bytes())):
             raise InputError(f"{path}: uses a YAML alias. Write the value out.")
-    return schema.read(cls, path)
+    record = schema.read(cls, path)
+    if isinstance(record, Submission) and record.dataset_definition:
+        refuse(
+            [f"{path}: {fault}" for fault in definition_faults(record.dataset_definition, record.identity.data.name)]
+        )
+    return record
 
 
 @contextmanager

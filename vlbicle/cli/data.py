@@ -25,9 +25,23 @@ def _describe(dataset: Dataset) -> None:
     say(f"{manifest_text(dataset.manifest)}\n\nDataset: {dataset.location}")
 
 
+def _mapping(texts: list[str] | None, option: str) -> dict[str, str]:
+    """Read the `key=value,key=value` of an option that may be repeated."""
+    mapping: dict[str, str] = {}
+    for pair in (pair for text in texts or () for pair in text.split(",")):
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not (equals and value):
+            raise vlbicle.InputError(f'{option}: "{pair}" is no pair. Write key=value, with commas between the pairs.')
+        if mapping.setdefault(key, value) != value:
+            raise vlbicle.InputError(f'{option}: "{key}" is given twice. Keep one.')
+    return mapping
+
+
 def build(
-    name: Annotated[str, Argument(help=f"One of {options.names('datasets')}.")],
-    source: Annotated[Path | None, Option(help=f"{SOURCE} For custom, your table.")] = None,
+    name: Annotated[str, Argument(help=f"One of {options.names('datasets')}, or your DATASET.yaml.")],
+    source: Annotated[
+        Path | None, Option(help=f"{SOURCE} For custom, your table, Parquet file or imagefolder.")
+    ] = None,
     out: Annotated[Path | None, Option(help=f"The dataset's folder. Default: {DATASETS_FOLDER}/NAME.")] = None,
     download: Download = False,
     seed: Annotated[int | None, Option(help="The seed of the split. Default: the one in the dataset's spec.")] = None,
@@ -37,10 +51,22 @@ def build(
     pairs: Annotated[
         Path | None, Option(help="GenderBias-VL: a table of occ_m and occ_f, to say which side is which.")
     ] = None,
+    columns: Annotated[list[str] | None, Option(help="Your table's headings, as in gender=sex,image=photo.")] = None,
+    labels: Annotated[list[str] | None, Option(help="What its labels mean, as in 0=male,1=female,2=other.")] = None,
 ) -> None:
     """Build a dataset from upstream's files, or from your own table."""
     _describe(
-        vlbicle.build(name, source, out, download=download, seed=seed, drop_small_groups=drop_small_groups, pairs=pairs)
+        vlbicle.build(
+            name,
+            source,
+            out,
+            download=download,
+            seed=seed,
+            drop_small_groups=drop_small_groups,
+            pairs=pairs,
+            columns=_mapping(columns, "--columns"),
+            labels=_mapping(labels, "--labels"),
+        )
     )
 
 
@@ -76,7 +102,10 @@ def synthesize(
 
 def verify(
     dataset: options.DatasetArgument,
-    against: Annotated[str | None, Option(help="Another dataset, or a frozen version such as 1.0.0.")] = None,
+    against: Annotated[
+        str | None,
+        Option(help="Another dataset, this one's version as dataset:X.Y.Z, or a frozen one as benchmark:X.Y.Z."),
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Check every row and image of a dataset."""

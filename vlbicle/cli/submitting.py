@@ -10,6 +10,7 @@ from vlbicle.cli import options as o
 from vlbicle.cli.output import say
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.site.pages import INDEX
+from vlbicle.leaderboard.submissions import pins
 from vlbicle.leaderboard.text_table import table
 from vlbicle.spec.errors import refuse
 
@@ -111,6 +112,11 @@ def spot_check(
     raise Exit(int(not all(check.agrees for check in checks)))
 
 
+def pin(dataset: o.DatasetArgument, submissions: Submissions) -> None:
+    """Make a version of a dataset official on the boards of a folder of submissions."""
+    say(f"Pinned in {pins.pin(dataset, submissions)}")
+
+
 def leaderboard(
     submissions: Submissions,
     out: Annotated[Path, Option(help="The site's folder.")],
@@ -123,4 +129,4 @@ def leaderboard(
     refuse([f"{name}: {fault}" for name, faults in result.refused.items() for fault in faults], "Left off the site:")
 
 
-COMMANDS = (evaluate, submit, validate, spot_check, leaderboard)
+COMMANDS = (evaluate, submit, validate, spot_check, pin, leaderboard)

@@ -65,6 +65,10 @@ class RowFault(Exception):
     """One row is faulty. The message gives the cause and the remedy, and the caller adds the place."""
 
 
+class MissingColumns(InputError):
+    """A table lacks a required column. A caller that can map column names adds that remedy."""
+
+
 @dataclass(frozen=True)
 class Table:
     rows: list[TableRow]
@@ -127,6 +131,22 @@ def parse_table(
     return table
 
 
+def table_of_cells(
+    name: str,
+    headings: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    columns: Columns,
+    required: Collection[str],
+    unread: Collection[int] = (),
+) -> Table:
+    """Read a table that is in memory, with its extra columns but for those at the positions `unread`."""
+    reader = _TableParser(name, columns, required, keep_extra=True)
+    taken = list(reader.cells(headings, rows, unread))
+    if not taken:
+        refuse(reader.faults or [f"{name}: the table has no rows. Check that it is whole."])
+    return Table(taken, reader.faults, list(reader.unread), reader.aliased, list(columns))
+
+
 def _text(value: object) -> str:
     # NaN is how pandas writes an empty cell into JSON.
     if isinstance(value, float) and math.isnan(value):
@@ -142,7 +162,8 @@ def _extra_text(value: object) -> str:
     return text.strip().encode(errors="backslashreplace").decode()
 
 
-def _plain(heading: object) -> str:
+def plain_heading(heading: object) -> str:
+    """Return a heading without the letter case, spaces and punctuation that two spellings of it may differ in."""
     return re.sub(r"[\W_]+", "", _text(heading).casefold())
 
 
@@ -163,10 +184,10 @@ class _TableParser:
 
     def _positions(self, headings: Sequence[object], place: str) -> Positions | None:
         """Return where each column is, or None if these are not the headings of the table."""
-        names = [_plain(heading) for heading in headings]
+        names = [plain_heading(heading) for heading in headings]
         positions: Positions = {}
         for column, aliases in self.columns.items():
-            wanted = {_plain(column)} if _plain(column) in names else set(map(_plain, aliases))
+            wanted = {plain_heading(column)} if plain_heading(column) in names else set(map(plain_heading, aliases))
             if found := [at for at, name in enumerate(names) if name in wanted]:
                 positions[column] = found
         if not all(column in positions for column in self.required):
@@ -176,18 +197,21 @@ class _TableParser:
                 raise InputError(f'{place}: two columns are named "{_text(headings[at]).strip()}". Rename one.')
         return positions
 
-    def _record_headings(self, headings: Sequence[str], positions: Positions) -> None:
-        extra = self.extra_names[tuple(headings)] = self._name_extras(headings) if self.keep_extra else {}
+    def _record_headings(self, headings: Sequence[str], positions: Positions, unread: Collection[int] = ()) -> None:
+        names = self._name_extras(headings) if self.keep_extra else {}
+        extra = self.extra_names[tuple(headings)] = {at: name for at, name in names.items() if at not in unread}
         read = {*chain.from_iterable(positions.values()), *extra}
         self.unread |= {f'"{heading[:80]}"': None for at, heading in enumerate(headings) if heading and at not in read}
-        self.aliased |= {column for column, found in positions.items() if _plain(headings[found[0]]) != _plain(column)}
+        self.aliased |= {
+            column for column, found in positions.items() if plain_heading(headings[found[0]]) != plain_heading(column)
+        }
 
     def _name_extras(self, headings: Sequence[str]) -> dict[int, str]:
         # An alias that lost to its column is no extra: it repeats that column, and may hold private paths.
-        known = {_plain(name) for column, aliases in self.columns.items() for name in (column, *aliases)}
+        known = {plain_heading(name) for column, aliases in self.columns.items() for name in (column, *aliases)}
         names: dict[int, str] = {}
         for at, heading in enumerate(map(_extra_text, headings)):
-            if heading and _plain(heading) not in known:
+            if heading and plain_heading(heading) not in known:
                 candidates = chain([heading], (f"{heading} ({number})" for number in count(2)))
                 names[at] = next(name for name in candidates if name not in names.values())
         return names
@@ -213,7 +237,16 @@ class _TableParser:
         )
 
     def _no_header(self, first_row: str) -> InputError:
-        return InputError(f'{self.name}: no header with the columns {self.wanted}. It begins "{first_row[:80]}".')
+        return MissingColumns(f'{self.name}: no header with the columns {self.wanted}. It begins "{first_row[:80]}".')
+
+    def cells(
+        self, headings: Sequence[str], rows: Iterable[Sequence[object]], unread: Collection[int]
+    ) -> Iterator[TableRow]:
+        if (positions := self._positions(headings, self.name)) is None:
+            raise self._no_header(", ".join(headings))
+        self._record_headings(headings, positions, unread)
+        for number, cells in enumerate(rows):
+            yield from self._row(f"{self.name}, index {number}", headings, positions, cells)
 
     def json(self, text: str) -> Iterator[TableRow]:
         layouts: dict[tuple[str, ...], Positions | None] = {}

@@ -37,7 +37,7 @@ def test_two_versions_load_by_tag_and_never_change(hub, enriched, other, tmp_pat
     assert publish(hub, enriched, "1.0.0", *PERMISSION).returncode == 0
     assert publish(hub, other, "1.1.0", *PERMISSION).returncode == 0
     repo = hub.repos["lab/cocobias"]
-    assert (len(repo.commits), len(repo.commits[repo.head])) == (3, 5)
+    assert (len(repo.commits), len(repo.commits[repo.head])) == (3, 6)
 
     assert "already published" in publish(hub, enriched, "1.0.0", *PERMISSION).stdout
     refused = publish(hub, other, "1.0.0", *PERMISSION)

@@ -1,0 +1,240 @@
+"""Reads a user's data as one table: a table file, Parquet, a folder of images, a `datasets` object or a DataFrame."""
+
+import glob
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from vlbicle.builders.draft import Job
+from vlbicle.builders.sources.finding import Reader
+from vlbicle.common.tables import Columns, Table, TableRow, plain_heading, read_table, table_of_cells
+from vlbicle.spec.errors import InputError, some
+
+PARQUET = ".parquet"
+METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+"""The tables that describe the images of an imagefolder."""
+SAVED_MARKERS = ("state.json", "dataset_dict.json")
+"""One of these files is in every folder that `save_to_disk` wrote."""
+
+
+@dataclass(frozen=True)
+class ImageCell:
+    """A cell that holds an image: its bytes, its path, or both."""
+
+    path: str
+    read: Reader | None = None
+
+    def __str__(self) -> str:
+        return self.path
+
+
+class OwnTableReader:
+    """Reads the source of one build, and gives its rows under vlbicle's column names."""
+
+    def __init__(self, job: Job, columns: Columns, most_rows: int) -> None:
+        self.job, self.most_rows = job, most_rows
+        self.headings = {column: job.columns.get(column, column) for column in columns}
+        self.columns = {column: aliases for column, aliases in columns.items() if column not in job.columns}
+        self.columns |= {heading: columns.get(heading, ()) for heading in job.columns.values()}
+        self.required = list(dict.fromkeys([self.headings["image"], self.headings["gender"], *job.columns.values()]))
+
+    def read(self) -> Table:
+        source = self.job.table
+        if not isinstance(source, Path):
+            table = self._in_memory(source, f"The {type(source).__name__}")
+        elif source.is_dir():
+            table = self._folder(source)
+        else:
+            table = self._file(source)
+        if len(table.rows) > self.most_rows:
+            raise InputError(f"--source: more than the limit of {self.most_rows:,} rows. Split the data.")
+        return replace(table, rows=list(map(self._renamed, table.rows))) if self.job.columns else table
+
+    def _renamed(self, row: TableRow) -> TableRow:
+        values = {column: row.values[heading] for column, heading in self.headings.items() if heading in row.values}
+        # A column such as `gender` is an extra one when another was chosen in its place.
+        extra = {f"source_{name}" if name in self.headings else name: text for name, text in row.extra.items()}
+        return TableRow(row.place, values, extra)
+
+    def _file(self, path: Path) -> Table:
+        if path.suffix.lower() != PARQUET:
+            return read_table(path, self.columns, self.required, self.most_rows, keep_extra=True)
+        from datasets import Dataset
+        from datasets.exceptions import DatasetGenerationError
+        from pyarrow import ArrowException
+
+        # The Arrow copy is mapped, not loaded, so the images never have to fit into memory.
+        cache = self.job.sources.enter_context(
+            tempfile.TemporaryDirectory(prefix="vlbicle-", ignore_cleanup_errors=True)
+        )
+        try:
+            data = Dataset.from_parquet(glob.escape(str(path.absolute())), cache_dir=cache)
+        except (DatasetGenerationError, ArrowException, OSError, ValueError) as error:
+            raise InputError(
+                f"{path}: cannot be read as Parquet ({error.__cause__ or error}). Save it again."
+            ) from None
+        return self._dataset(data, str(path))
+
+    def _in_memory(self, data: Any, name: str) -> Table:
+        from datasets import Dataset, DatasetDict
+
+        if isinstance(data, DatasetDict):
+            return self._joined([(str(split), self._dataset(rows, f"{name}, {split}")) for split, rows in data.items()])
+        if isinstance(data, Dataset):
+            return self._dataset(data, name)
+        if not hasattr(data, "itertuples"):
+            raise InputError(f"{name} cannot be a source. Give a path, a Dataset, a DatasetDict or a pandas DataFrame.")
+        index_is_column = any(level and level not in data for level in data.index.names)
+        frame = data.reset_index(allow_duplicates=True) if index_is_column else data
+        cells = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
+        return self._cells(name, list(map(str, frame.columns)), [list(map(_cell, row)) for row in cells])
+
+    def _dataset(self, data: Any, name: str) -> Table:
+        from datasets import ClassLabel
+
+        if len(data) > self.most_rows:
+            raise InputError(f"{name}: more than the limit of {self.most_rows:,} rows. Split the data.")
+        columns = []
+        for heading, feature in data.features.items():
+            # Arrow gives each image's own bytes, where the default format would decode them.
+            stored = data.select_columns([heading]).with_format("arrow")
+            values = (value for batch in stored.iter(64) for value in batch[heading].to_pylist())
+            if isinstance(feature, ClassLabel):
+                columns.append([None if value is None or value < 0 else feature.int2str(value) for value in values])
+            else:
+                columns.append([_stored_cell(value, stored, at) for at, value in enumerate(values)])
+        return self._cells(name, list(data.features), list(zip(*columns, strict=True)))
+
+    def _cells(self, name: str, headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
+        """Return the table of these cells. Columns of images other than the chosen one are named as unread."""
+        chosen = self.headings["image"]
+        names = set(map(plain_heading, [chosen, *self.columns[chosen]]))
+        unread = {
+            at
+            for at, heading in enumerate(headings)
+            if plain_heading(heading) not in names and any(isinstance(row[at], ImageCell) for row in rows)
+        }
+        return table_of_cells(name, headings, rows, self.columns, self.required, unread)
+
+    def _folder(self, folder: Path) -> Table:
+        from datasets import load_from_disk
+        from datasets.packaged_modules.imagefolder.imagefolder import ImageFolder
+
+        if any((folder / marker).is_file() for marker in SAVED_MARKERS):
+            return self._in_memory(load_from_disk(str(folder)), str(folder))
+        files = list(_visible_files(folder))
+        suffixes = {*ImageFolder.EXTENSIONS, ".heic", ".avif"}
+        images = [file for file in files if file.suffix.lower() in suffixes]
+        metadata = [file for file in files if file.name in METADATA]
+        if tables := metadata or [file for file in files if file.suffix.lower() == PARQUET]:
+            # The cells of metadata.csv are read here, because `datasets` would turn "007" into 7 and "None" into null.
+            splits = _splits(folder, tables)
+            table = self._joined([(splits[file], self._below(folder, file)) for file in tables])
+            if metadata:
+                self._note_unlisted(folder, images, table)
+            return table
+        if not images:
+            raise InputError(f"{folder}: holds no images and no Parquet file. Give the folder that has them.")
+        if self.job.columns.keys() - {"gender"} or self.job.columns.get("gender", "label") != "label":
+            raise InputError(f"--columns: {folder} has no {METADATA[0]}, so it has no columns. Leave the option out.")
+        if loose := [str(file) for file in images if not file.parent.name]:
+            raise InputError(
+                f"{folder}: nothing gives the gender of {some(loose)}. Put each image into a folder that is named "
+                f"after its label, or add a {METADATA[0]} with the columns file_name and gender."
+            )
+        splits, parts = _splits(folder, images), []
+        for file in images:
+            values = {"image": str(file), self.headings["gender"]: file.parent.name}
+            parts.append((splits[file], Table([TableRow(f"{folder}, {file}", values)], [], [], set(), [])))
+        return self._joined(parts)
+
+    def _below(self, folder: Path, file: PurePosixPath) -> Table:
+        """Read a table inside the folder, and make its images' paths relative to the folder itself."""
+        table, image = self._file(folder / file), self.headings["image"]
+        for row in table.rows:
+            if isinstance(row.values.get(image), str) and row.text(image) and "://" not in row.text(image):
+                row.values[image] = str(file.parent / row.text(image).replace("\\", "/"))
+        return table
+
+    def _note_unlisted(self, folder: Path, images: Sequence[PurePosixPath], table: Table) -> None:
+        listed = {os.path.normpath(folder / row.text(self.headings["image"])).casefold() for row in table.rows}
+        if unlisted := [str(file) for file in images if os.path.normpath(folder / file).casefold() not in listed]:
+            self.job.notes.append(f"Left out, because no metadata file lists them: {some(unlisted, 20)}.")
+
+    def _joined(self, parts: Sequence[tuple[str, Table]]) -> Table:
+        """Join the tables of several splits. A lone split means nothing, because `datasets` calls any data "train"."""
+        several = len({split for split, _ in parts}) > 1
+        joined = Table([], [], [], set(), list(self.columns))
+        for split, table in parts:
+            for row in table.rows:
+                if several and not row.text(self.headings["split"]):
+                    row.values[self.headings["split"]] = split
+            joined.rows.extend(table.rows)
+            joined.faults.extend(table.faults)
+            joined.unread.extend(heading for heading in table.unread if heading not in joined.unread)
+        return joined
+
+
+def _visible_files(folder: Path) -> Iterator[PurePosixPath]:
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__")))
+        relative = PurePosixPath(Path(parent).relative_to(folder).as_posix())
+        yield from (relative / name for name in sorted(names) if not name.startswith("."))
+
+
+def _splits(folder: Path, files: Sequence[PurePosixPath]) -> Mapping[PurePosixPath, str]:
+    """Return each file's split, as `datasets` tells it from the names of files and folders."""
+    from datasets.data_files import DataFilesDict, get_data_patterns
+
+    root = folder.resolve()
+    base = glob.escape(root.as_posix())
+    found = DataFilesDict.from_patterns(get_data_patterns(base), base_path=base)
+    splits = {Path(path): str(split) for split, paths in found.items() for path in paths}
+    outside = [str(file) for file in files if root / file not in splits]
+    if len(outside) == len(files) or len(found) == 1:
+        return dict.fromkeys(files, "")
+    if outside:
+        raise InputError(
+            f"{folder}: the names of some files put them into {' and '.join(map(str, found))}, but {some(outside)} "
+            "would be in no split. Move them into a split's folder, or list all images in one table."
+        )
+    return {file: splits[root / file] for file in files}
+
+
+def _cell(value: Any) -> object:
+    """Return a cell of a DataFrame or of a `datasets.Dataset` as plain values, or as an image."""
+    if isinstance(value, Image.Image):
+        return ImageCell("", partial(_png, value))
+    if isinstance(value, bytes):
+        return ImageCell("", lambda: value)
+    if isinstance(value, dict) and value and value.keys() <= {"bytes", "path"}:
+        return ImageCell(value.get("path") or "", (lambda: value["bytes"]) if value.get("bytes") else None)
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _stored_cell(value: Any, column: Any, at: int) -> object:
+    """Return `_cell(value)`, but let an image be read from its column again when it is needed."""
+    cell = _cell(value)
+    return replace(cell, read=partial(_stored_bytes, column, at)) if isinstance(cell, ImageCell) and cell.read else cell
+
+
+def _stored_bytes(column: Any, at: int) -> bytes:
+    value = column[at].column(0)[0].as_py()
+    return bytes(value["bytes"] if isinstance(value, dict) else value)
+
+
+def _png(image: Image.Image) -> bytes:
+    # The pixels are stored, and not the file that they came from, because they may have been edited since.
+    upright, out = ImageOps.exif_transpose(image), BytesIO()
+    (upright if upright.mode in ("1", "L", "LA", "I;16", "P", "RGB", "RGBA") else upright.convert("RGB")).save(
+        out, "PNG"
+    )
+    return out.getvalue()
