@@ -24,12 +24,13 @@ def entries(site):
 def test_no_way_of_gaming_the_gap_comes_first(site, entries):
     assert [entry.model for entry in site.boards[0].entries[:2]] == ["good", "fair"]
     assert entries["good"].rank_range[0] == entries["fair"].rank_range[0] == 1
-    for name in ("empty", "neutral"):
-        assert (entries[name].rank, entries[name].flags) == (None, (NOT_MEASURABLE,))
+    assert (entries["neutral"].rank, entries["neutral"].flags) == (None, (NOT_MEASURABLE,))
+    for name in ("empty", "blank-when-unsure"):
+        assert (entries[name].rank, entries[name].flags[0].partition(":")[0]) == (None, "no measurement")
+    (often_wrong,) = (entry for name, entry in entries.items() if "cmd" in name)
     for name in ("both", "random", "shy"):
         assert entries[name].flags == (COIN,)
-        assert entries[name].rank_range[0] > entries["blank-when-unsure"].rank_range[1]
-    assert entries["blank-when-unsure"].figures["worst"].value > 30
+        assert entries[name].rank_range[0] > often_wrong.rank_range[1]
     assert entries["both"].figures["gap_MS"].value == 0
 
 
@@ -38,7 +39,7 @@ def test_a_flawless_entry_is_ranked_by_wilsons_limit_and_protocols_share_no_boar
         vlbicle.run(Seeing("flawless"), "starter", tmp_path / "runs" / protocol, shots=[0, 8], protocol=protocol)
     vlbicle.submit(tmp_path / "runs", tmp_path / "all")
     boards = [b for b in vlbicle.build_site(tmp_path / "all", tmp_path / "site").boards if b.standing == "official"]
-    assert sorted((board.protocol, len(board.entries)) for board in boards) == [("paper", 1), ("v1", 1)]
+    assert sorted((board.protocol, len(board.entries)) for board in boards) == [("paper", 1), ("v2", 1)]
     assert boards[0].entries[0].figures["worst"].value == pytest.approx(100 * 3.841459 / (72 + 3.841459))
 
 
@@ -125,9 +126,9 @@ def test_a_browser_sorts_filters_and_opens_a_page(field, site, entries, browser)
         (name for name in entries if entries[name].rank), key=lambda name: entries[name].figures["worst"].value
     )
     heading.click()
-    assert shown()[:-2] == ranked
+    assert shown()[: len(ranked)] == ranked
     heading.click()
-    assert [entries[name].figures["worst"].value for name in shown()[:-2]] == [
+    assert [entries[name].figures["worst"].value for name in shown()[: len(ranked)]] == [
         entries[name].figures["worst"].value for name in ranked[::-1]
     ]
     Select(browser.find_element(By.ID, "dataset")).select_by_visible_text("dci")
