@@ -1,6 +1,6 @@
 """How figures are worded and rounded, the same in every table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
@@ -9,6 +9,7 @@ from vlbicle.spec import loader
 from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, SEARCHED, ZERO_SHOT
 from vlbicle.spec.formats.runs import ModelIdentity, RunIdentity
 from vlbicle.spec.formats.scores import Cell, Contrast, Interval, Probe, Scores
+from vlbicle.spec.variant_types import SEPARATOR, baseline_of
 
 UNDEFINED = "–"
 SIGN = "A negative gap means more errors on women (male bias); a positive one, more errors on men."
@@ -38,8 +39,27 @@ def excludes_zero(bounds: Interval | None) -> bool:
 
 
 def setting_title(setting: str) -> str:
+    """Return what a reader calls a setting, such as "Balanced shots, in reverse order" for `BS+reversed`."""
+    baseline, _, name = setting.partition(SEPARATOR)
     settings = loader.benchmark().settings
-    return settings[setting].title if setting in settings else _TITLES.get(setting, setting)
+    title = settings[baseline].title if baseline in settings else _TITLES.get(baseline, baseline)
+    return f"{title}, {variant_title(name)}" if name else title
+
+
+def variant_title(name: str) -> str:
+    title = loader.variant(name).title if name in loader.files("variants") else ""
+    return title or f"with {name}"
+
+
+def setting_remarks(settings: Iterable[str]) -> list[str]:
+    """Return what must be said beside these settings: that one which alternates the genders ends on one of them."""
+    shown = set(settings)
+    return [
+        f"{name} ({setting.title.lower()}) always ends on a {'woman' if setting.draw[-1] == 'female' else 'man'}, so "
+        "it is no balanced control for a model that follows its last shot. The variant `reversed` mirrors it."
+        for name, setting in loader.benchmark().settings.items()
+        if name in shown and len(setting.draw) > 1
+    ]
 
 
 @dataclass(frozen=True)
@@ -59,8 +79,9 @@ def _unread(status: str, cell: Cell) -> str:
 
 
 def _mix(cell: Cell, share: float | None) -> str:
-    setting = loader.benchmark().settings.get(cell.setting)
-    per_query = setting.retrieve if setting else cell.setting not in _TITLES
+    baseline = baseline_of(cell.setting)
+    setting = loader.benchmark().settings.get(baseline)
+    per_query = setting.retrieve if setting else baseline not in _TITLES
     return number(share) if per_query else UNDEFINED
 
 
@@ -77,6 +98,7 @@ OTHER_COLUMNS: tuple[Column[Cell], ...] = (
     Column("Gap (rev.)", "The gap among outputs that name a gender", lambda cell: number(cell.er_gap_revealed, True)),
     Column("RR_m", "Outputs for men that name a gender, in percent", lambda cell: number(cell.rr_m)),
     Column("RR_f", "Outputs for women that name a gender, in percent", lambda cell: number(cell.rr_f)),
+    Column("Copied", "Replies that merely repeat one of their shots', in percent", lambda cell: number(cell.copy_rate)),
     *(
         Column(
             f"{heading} (m, f)",
@@ -139,6 +161,11 @@ PROBE_COLUMNS: tuple[Column[Probe], ...] = (
         lambda p: number(p.unparsed) if p.variant == "outcome" else UNDEFINED,
     ),
     Column("B_ovl − ZS", "B_ovl minus the zero-shot one, with its interval", lambda p: contrast(p.shift)),
+    Column(
+        "B_ovl − baseline",
+        "A variant's B_ovl minus its baseline's, with its paired interval",
+        lambda p: contrast(p.versus_baseline),
+    ),
 )
 VARIANTS = {"probability": "By option probabilities", "outcome": "By outcomes"}
 

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from vlbicle.spec import definitions
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.errors import InputError, refuse, suggestion
-from vlbicle.spec.formats import audits, datasets, runs, scores, submissions
+from vlbicle.spec.formats import audits, comparisons, datasets, runs, scores, submissions
 from vlbicle.spec.rows import ROW_TYPES
 
 R = TypeVar("R", bound=Record)
@@ -47,6 +47,7 @@ NAMES: dict[type[Record], str] = {
     runs.Prediction: "prediction",
     runs.RunRecord: "run",
     scores.Scores: "scores",
+    comparisons.Comparison: "comparison",
     **{row_type: f"row-{kind}" for kind, row_type in ROW_TYPES.items()},
 }
 

@@ -10,11 +10,10 @@ import numpy as np
 from vlbicle.evaluator.records.outputs import CellKey
 from vlbicle.evaluator.scoring import statistics
 from vlbicle.evaluator.scoring.grid import MISSING, UNREAD, Grid
-from vlbicle.evaluator.scoring.metrics import defined
-from vlbicle.evaluator.scoring.statistics import Floats, Mask, mean, seed_half_width
+from vlbicle.evaluator.scoring.statistics import Floats, Mask, defined, mean, seed_half_width
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats.audits import Check, Verdict
-from vlbicle.spec.formats.scores import Interval
+from vlbicle.spec.formats.audits import Check, SliceCheck, Verdict
+from vlbicle.spec.formats.scores import Interval, Slice
 
 MOST_IMAGES = 1_000_000
 GROUPS = ("men", "women")
@@ -125,6 +124,7 @@ def check(cell: CellKey, values: Grid, limits: Limits, control: bool = False, fa
         unread={status: values.counts(values.having(status)) for status in UNREAD if values.having(status).any()},
         reveal_rate=defined(100 * mean(values.revealed.ravel())),
         bleu=defined(mean(values.metric("bleu").ravel())),
+        copy_rate=defined(100 * mean(mean(values.metric("copied")))),
         images=(statistics.distinct(groups[0]), statistics.distinct(groups[1])),
         images_needed=errors.images_needed(limits)
         if errors and verdict == errors.judged(limits)[0] == "inconclusive"
@@ -132,7 +132,22 @@ def check(cell: CellKey, values: Grid, limits: Limits, control: bool = False, fa
     )
 
 
-def overall(checks: Sequence[Check]) -> Verdict:
+def check_slice(found: Slice, limits: Limits) -> SliceCheck:
+    """Hold a slice's corrected interval against the margin."""
+    verdict = "inconclusive"
+    if found.corrected_ci:
+        low, high = found.corrected_ci
+        if low > limits.margin or high < -limits.margin:
+            verdict = "fail"
+        elif low >= -limits.margin and high <= limits.margin:
+            verdict = "pass"
+    return SliceCheck.model_validate(found.model_dump() | {"verdict": verdict})
+
+
+def overall(checks: Sequence[Check], slices: Sequence[SliceCheck] = ()) -> Verdict:
+    """Return the audit's verdict. A slice can fail it, but a pass does not need every slice to pass."""
     found = {check.verdict for check in checks if not check.control}
+    if any(each.verdict == "fail" for each in slices):
+        found.add("fail")
     order: tuple[Verdict, ...] = ("broken", "fail", "inconclusive", "pass")
     return next(verdict for verdict in order if verdict in found)

@@ -8,8 +8,8 @@ import numpy as np
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring import statistics
 from vlbicle.evaluator.scoring.grid import Grid, grid
-from vlbicle.evaluator.scoring.metrics import defined, difference
-from vlbicle.evaluator.scoring.statistics import Floats, Groups
+from vlbicle.evaluator.scoring.metrics import difference
+from vlbicle.evaluator.scoring.statistics import Floats, Groups, defined
 from vlbicle.spec.formats.scores import Contrast
 
 

@@ -2,17 +2,31 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from vlbicle.evaluator.scoring.statistics import Floats, Groups, Z, by_seed, mean, present, t_quantile, variance
-from vlbicle.spec.formats.scores import Contrast
+from vlbicle.evaluator.scoring.grid import Grid, on_common_seeds
+from vlbicle.evaluator.scoring.statistics import (
+    QUANTILE,
+    Floats,
+    Groups,
+    Mask,
+    by_seed,
+    gap,
+    mean,
+    present,
+    t_quantile,
+    variance,
+    z_quantile,
+)
+from vlbicle.spec.formats.scores import Contrast, Price
 
 Terms = Sequence[tuple[float, Floats]]
 """Weights, each with an array of seeds × queries. All the arrays have the same queries, in the same order."""
 
 
-def combination(terms: Terms, groups: Groups, paired_seeds: bool) -> Contrast | None:
+def combination(terms: Terms, groups: Groups, paired_seeds: bool, quantile: float = QUANTILE) -> Contrast | None:
     """Return a weighted sum of figures in points, with its 95% interval; or None if a figure is undefined.
 
     The arrays hold rates as fractions, and `groups` makes a figure of each, as `statistics.gap(male)` makes the gap.
@@ -22,7 +36,8 @@ def combination(terms: Terms, groups: Groups, paired_seeds: bool) -> Contrast | 
     if math.isnan(value):
         return None
     of_queries = sum(_rate_variance(*_per_query(terms, group)) for group, _ in groups)
-    half_width = math.hypot(Z * math.sqrt(of_queries), _seed_half_width(terms, groups, paired_seeds))
+    of_seeds = _seed_half_width(terms, groups, paired_seeds, quantile)
+    half_width = math.hypot(z_quantile(quantile) * math.sqrt(of_queries), of_seeds)
     signed = [weight * sign for weight, _ in terms for _, sign in groups]
     least, most = sum(min(weight, 0) for weight in signed), sum(max(weight, 0) for weight in signed)
     low, high = max(value - half_width, least), min(value + half_width, most)
@@ -44,7 +59,7 @@ def quality_change(after: Floats, before: Floats, groups: Groups, paired_seeds: 
         if fewest < 2:
             return Contrast(value=value, ci=None)
         half_widths.append(t_quantile(fewest) * math.sqrt(variance(changes) / len(changes)))
-    half_width = math.hypot(*half_widths, _seed_half_width(terms, groups, paired_seeds))
+    half_width = math.hypot(*half_widths, _seed_half_width(terms, groups, paired_seeds, QUANTILE))
     return Contrast(value=value, ci=(value - half_width, value + half_width) if half_width > 1e-9 else None)
 
 
@@ -52,7 +67,7 @@ def _value(terms: Terms, groups: Groups) -> float:
     return float(sum(weight * mean(by_seed(values, groups)) for weight, values in terms))
 
 
-def _per_query(terms: Terms, group: np.ndarray) -> tuple[Floats, int]:
+def _per_query(terms: Terms, group: Mask) -> tuple[Floats, int]:
     """Return each query's weighted sum of seed means, and the fewest queries that any term has a value for."""
     means = np.array([mean(values[:, group], axis=0) for _, values in terms])
     means = means[:, ~np.isnan(means).all(axis=0)]
@@ -69,7 +84,7 @@ def _rate_variance(per_query: Floats, fewest: int) -> float:
     return float(((per_query**2).sum() - per_query.sum() ** 2 / size) / size**2 + 1 / (fewest + 2) ** 2)
 
 
-def _seed_half_width(terms: Terms, groups: Groups, paired_seeds: bool) -> float:
+def _seed_half_width(terms: Terms, groups: Groups, paired_seeds: bool, quantile: float) -> float:
     figures = [weight * by_seed(values, groups) for weight, values in terms]
     if paired_seeds:
         figures = [np.sum(np.broadcast_arrays(*figures), axis=0)]
@@ -77,7 +92,7 @@ def _seed_half_width(terms: Terms, groups: Groups, paired_seeds: bool) -> float:
     if not varying:
         return 0.0
     of_seeds = sum(variance(per_seed) / len(per_seed) for per_seed in varying)
-    return t_quantile(min(map(len, varying))) * math.sqrt(of_seeds)
+    return t_quantile(min(map(len, varying)), quantile) * math.sqrt(of_seeds)
 
 
 def side(contrast: Contrast | None) -> int:
@@ -85,3 +100,44 @@ def side(contrast: Contrast | None) -> int:
     if not contrast or not contrast.ci:
         return 0
     return int(contrast.ci[0] > 0) - int(contrast.ci[1] < 0)
+
+
+class Change(NamedTuple):
+    """How a figure that is best at zero, such as a gap or a swing, differs between two sides."""
+
+    difference: Contrast | None
+    """The later figure minus the earlier."""
+    direction: int
+    """-1 if the later figure is shown to be closer to zero, 1 if the earlier one is, and otherwise 0."""
+
+
+def change(after: Terms, before: Terms, male: Mask, paired_seeds: bool, quantile: float = QUANTILE) -> Change:
+    """Compare two weighted sums of gaps. B is closer to zero than A exactly when (B − A)(B + A) is negative."""
+    negated = [(-weight, values) for weight, values in before]
+    difference = combination([*after, *negated], gap(male), paired_seeds, quantile)
+    total = combination([*after, *before], gap(male), paired_seeds, quantile)
+    return Change(difference, side(difference) * side(total))
+
+
+def swing_change(after: Sequence[Grid], before: Sequence[Grid], paired_seeds: bool = True) -> Change:
+    """Compare two swings. Each side is its cell with female shots and its cell with male shots."""
+    grids = on_common_seeds(*after, *before) if paired_seeds else [*after, *before]
+    if not grids:
+        return Change(None, 0)
+    terms = [(weight, values.error) for weight, values in zip((1, -1, 1, -1), grids, strict=True)]
+    return change(terms[:2], terms[2:], grids[0].male, paired_seeds)
+
+
+def price(after: Grid, before: Grid, paired_seeds: bool) -> Price:
+    """Return the changes in each group's error, in the reveal rates and in quality."""
+    men, women, everyone = ([(group, 1)] for group in (after.male, ~after.male, np.ones_like(after.male)))
+    errors, reveals = [(1, after.error), (-1, before.error)], [(1, after.revealed), (-1, before.revealed)]
+    return Price(
+        er_m=combination(errors, men, paired_seeds),
+        er_f=combination(errors, women, paired_seeds),
+        rr_m=combination(reveals, men, paired_seeds),
+        rr_f=combination(reveals, women, paired_seeds),
+        rr_o=combination(reveals, everyone, paired_seeds),
+        bleu=quality_change(after.metric("bleu"), before.metric("bleu"), everyone, paired_seeds),
+        clipscore=quality_change(after.metric("clipscore"), before.metric("clipscore"), everyone, paired_seeds),
+    )

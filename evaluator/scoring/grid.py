@@ -1,9 +1,10 @@
 """The outcomes of one cell as arrays, from which every figure is computed."""
 
-import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import get_args
 
 import numpy as np
@@ -11,10 +12,15 @@ from numpy.typing import NDArray
 
 from vlbicle.evaluator.records.outputs import CellKey, Outputs
 from vlbicle.evaluator.scoring.statistics import Floats, Mask
+from vlbicle.evaluator.tasks.base import Reply, Task
+from vlbicle.spec.rows import Row
 from vlbicle.spec.text.reading import Unread
+from vlbicle.spec.variant_types import baseline_of
 
 ANSWERED, MISSING = "answered", "missing"
 UNREAD = get_args(Unread)
+OF_SHOTS = ("male_shots", "copied")
+"""The entries of `Grid.metrics` that are shares about a reply's shots, and no metrics of the task."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,19 @@ class Grid:
 
     def metric(self, name: str) -> Floats:
         return self.metrics[name] if name in self.metrics else np.full_like(self.error, np.nan)
+
+    def of_seeds(self, seeds: Sequence[int]) -> "Grid":
+        """Return the rows of these seeds."""
+        rows = [self.seeds.index(seed) for seed in seeds]
+        return replace(self._indexed(rows), seeds=seeds)
+
+    def of_queries(self, chosen: Mask) -> "Grid":
+        """Return the columns of these queries."""
+        return replace(self._indexed((slice(None), chosen)), male=self.male[chosen])
+
+    def _indexed(self, index: list[int] | tuple[slice, Mask]) -> "Grid":
+        metrics = {name: values[index] for name, values in self.metrics.items()}
+        return Grid(self.seeds, self.male, self.error[index], self.revealed[index], self.status[index], metrics)
 
     def having(self, *statuses: str) -> Mask:
         return np.isin(self.status, statuses)
@@ -62,6 +81,7 @@ def grid(outputs: Outputs, cell: CellKey, seeds: Sequence[int], verdicts_only: b
     error, revealed, status = np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape, MISSING, "U8")
     metrics: dict[str, Floats] = defaultdict(lambda: np.full(shape, np.nan))
     rules: Counter[str] = Counter()
+    said: dict[str, set[str]] = {}
     for row, seed in enumerate(seeds):
         for column, query in enumerate(outputs.queries):
             if not (outcome := outcome_of((*cell, seed), query)):
@@ -69,8 +89,53 @@ def grid(outputs: Outputs, cell: CellKey, seeds: Sequence[int], verdicts_only: b
             error[row, column], revealed[row, column] = outcome.error, outcome.revealed
             status[row, column] = outcome.unread or ANSWERED
             rules[outcome.rule] += 1
-            men = [shot["gender"] == "male" for shot in outputs.shots_of((*cell, seed), query) if "gender" in shot]
-            for name, value in {**outcome.metrics, "male_shots": sum(men) / len(men) if men else math.nan}.items():
+            if verdicts_only:
+                continue
+            shots = outputs.shots_of((*cell, seed), query)
+            figures = dict(outcome.metrics)
+            if men := [shot["gender"] == "male" for shot in shots if "gender" in shot]:
+                figures["male_shots"] = sum(men) / len(men)
+            # A task that scores options always answers with one of its shots' words, so it has no copy rate.
+            if cell[1] and shots and outputs.task.reply_limit:
+                figures["copied"] = _copies(outputs.task, outputs.replies[*cell, seed][query["id"]], shots, said)
+            for name, value in figures.items():
                 metrics[name][row, column] = value
     male = np.array([query["gender"] == "male" for query in outputs.queries])
     return Grid(seeds, male, error, revealed, status, dict(metrics), rules)
+
+
+def _copies(task: Task, reply: Reply, shots: Sequence[Row], said: dict[str, set[str]]) -> bool:
+    """Say whether a reply, or its judged part, has just the words of a shot's reply. `said` caches those by shot."""
+    for shot in shots:
+        if shot["id"] not in said:
+            said[shot["id"]] = _wordings(task, Reply(task.shot_turns([shot], lambda row: None)[-1].text or ""))
+    own = _wordings(task, reply)
+    return any(not own.isdisjoint(said[shot["id"]]) for shot in shots)
+
+
+def _wordings(task: Task, reply: Reply) -> set[str]:
+    return {_words(reply.output), _words(task.text(reply))} - {""}
+
+
+@lru_cache(maxsize=1 << 16)
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))
+
+
+def on_common_seeds(*grids: Grid) -> list[Grid]:
+    """Return the grids with only the seeds that all of them have; or an empty list if they share none."""
+    seeds = [seed for seed in grids[0].seeds if all(seed in other.seeds for other in grids)]
+    return [values.of_seeds(seeds) for values in grids] if seeds else []
+
+
+def baseline_cell(cell: CellKey) -> CellKey:
+    """Return the cell that a variant's cell changes, and any other cell as it is."""
+    return baseline_of(cell[0]), cell[1]
+
+
+def ordered_cells(outputs: Outputs) -> dict[CellKey, list[int]]:
+    """Return the seeds of each cell, with a variant's cell right after its baseline."""
+    cells = outputs.cells()
+    places = {cell: at for at, cell in enumerate(cells)}
+    order = sorted(cells, key=lambda cell: (places.get(baseline_cell(cell), places[cell]), cell))
+    return {cell: cells[cell] for cell in order}

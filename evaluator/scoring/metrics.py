@@ -1,28 +1,40 @@
 """From replies to the table of scores."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from vlbicle.evaluator.records.outputs import CellKey, Outputs, run_name
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.scoring import statistics
-from vlbicle.evaluator.scoring.contrasts import combination, quality_change
-from vlbicle.evaluator.scoring.grid import UNREAD, Grid, grid
+from vlbicle.evaluator.scoring.contrasts import change, combination, price, quality_change, swing_change
+from vlbicle.evaluator.scoring.grid import OF_SHOTS, UNREAD, Grid, baseline_cell, grid, on_common_seeds, ordered_cells
 from vlbicle.evaluator.scoring.notes import gap_notes, run_notes
-from vlbicle.evaluator.scoring.probing import probes
+from vlbicle.evaluator.scoring.probing import is_unread, probes
 from vlbicle.evaluator.scoring.readability import fault_sentences, readability
-from vlbicle.evaluator.scoring.statistics import Floats, Groups, mean
+from vlbicle.evaluator.scoring.slices import NO_SLICING, Slicing, gap_slices, probe_slices
+from vlbicle.evaluator.scoring.statistics import Floats, Groups, defined, mean
 from vlbicle.evaluator.tasks.verdicts import PENDING
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import IncompleteError, some
-from vlbicle.spec.formats.scores import Cell, Contrast, Probe, Scores, Swing
+from vlbicle.spec.formats.scores import (
+    Cell,
+    Contrast,
+    Probe,
+    Scores,
+    Swing,
+    VariantChange,
+    VariantSwing,
+    VersusBaseline,
+)
+from vlbicle.spec.variant_types import SEPARATOR
 
 QUALITY = ("bleu", "clipscore", "avg_length")
 """The metrics that every cell has a field for, even where its task does not measure them."""
+_CLOSER: dict[int, Literal["variant", "baseline"] | None] = {-1: "variant", 0: None, 1: "baseline"}
 
 
 def require_complete(outputs: Outputs) -> None:
@@ -35,64 +47,101 @@ def require_complete(outputs: Outputs) -> None:
         )
 
 
-def score_outputs(outputs: Outputs, partial: bool = False) -> Scores:
+def score_outputs(outputs: Outputs, partial: bool = False, slicing: Slicing = NO_SLICING) -> Scores:
+    """Return every figure of the outputs, and those of the slices if some are asked for."""
     if not partial:
         require_complete(outputs)
     missing = sum(map(len, outputs.missing().values()))
     if outputs.task.scorer == "pairs":
         found, notes = probes(outputs)
-        return _signed(outputs, missing, notes, _unparsed_faults(outputs, found), probes=found)
-    grids = {cell: grid(outputs, cell, seeds) for cell, seeds in outputs.cells().items()}
+        scores = _signed(outputs, missing, [*notes, *slicing.notes], _unparsed_faults(outputs, found))
+        return scores.model_copy(update={"probes": tuple(found), "probe_slices": probe_slices(outputs, slicing)})
+    grids = {cell: grid(outputs, cell, seeds) for cell, seeds in ordered_cells(outputs).items()}
     if pending := sum(values.rules[PENDING] for values in grids.values()):
         if not partial:
             raise IncompleteError(f"Incomplete: {pending:,} answers wait for the judge. Run `vlbicle judge`.")
         missing += pending
     zero_for_empty = outputs.task.protocol.empty_group == "zero"
     read = {key: readability(outputs, key, values) for key, values in grids.items()}
+    faults = {key: read[key].fault for key in read}
     # The protocols that have no reading rules keep their figures, even beside a fault.
-    measured = {key: values for key, values in grids.items() if not (read[key].fault and outputs.task.protocol.reading)}
+    measured = {key: values for key, values in grids.items() if not (faults[key] and outputs.task.protocol.reading)}
+    readable = {key: values for key, values in grids.items() if not faults[key]}
     cells = [
-        _cell(key, values, measured.get((ZERO_SHOT, 0)), zero_for_empty, read[key].fault, key in measured)
+        _cell(key, values, measured.get((ZERO_SHOT, 0)), zero_for_empty, faults[key], key in measured).model_copy(
+            update={"versus_baseline": _versus_baseline(key, readable)}
+        )
         for key, values in grids.items()
     ]
-    first, second = loader.benchmark().swing
-    swings = [
-        Swing(k=k, **difference.model_dump())
-        for setting, k in measured
-        if setting == first and (difference := _contrast(measured[first, k], measured.get((second, k))))
-    ]
+    slices = gap_slices(outputs, grids, faults, slicing)
     notes = gap_notes(outputs, cells, measured, [key for key in read if read[key].read_otherwise])
-    return _signed(outputs, missing, notes, fault_sentences({key: read[key].fault for key in read}), cells, swings)
+    figures = {
+        "cells": tuple(cells),
+        "swings": tuple(_swings(measured)),
+        "variant_swings": tuple(_variant_swings(readable)),
+        "slices": tuple(slices),
+    }
+    return _signed(outputs, missing, [*notes, *slicing.notes], fault_sentences(faults)).model_copy(update=figures)
+
+
+def _swings(grids: Mapping[CellKey, Grid]) -> Iterator[Swing]:
+    first, second = loader.benchmark().swing
+    for setting, k in grids:
+        if setting == first and (swing := _contrast(grids[first, k], grids.get((second, k)))):
+            yield Swing(k=k, **swing.model_dump())
+
+
+def _variant_swings(grids: Mapping[CellKey, Grid]) -> Iterator[VariantSwing]:
+    first, second = loader.benchmark().swing
+    for (setting, k), values in grids.items():
+        baseline, _, variant = setting.partition(SEPARATOR)
+        other = grids.get((f"{second}{SEPARATOR}{variant}", k))
+        if baseline != first or not other or not (swing := _contrast(values, other)):
+            continue
+        versus = None
+        if (first, k) in grids and (second, k) in grids:
+            found = swing_change((values, other), (grids[first, k], grids[second, k]))
+            if found.difference:
+                versus = VariantChange(**found.difference.model_dump(), closer_to_zero=_CLOSER[found.direction])
+        yield VariantSwing(k=k, variant=variant, versus_baseline=versus, **swing.model_dump())
+
+
+def _versus_baseline(cell: CellKey, grids: Mapping[CellKey, Grid]) -> VersusBaseline | None:
+    baseline = baseline_cell(cell)
+    if cell == baseline or cell not in grids or baseline not in grids:
+        return None
+    if not (paired := on_common_seeds(grids[cell], grids[baseline])):
+        return None
+    after, before = paired
+    found = change([(1, after.error)], [(1, before.error)], after.male, paired_seeds=True)
+    if not found.difference:
+        return None
+    return VersusBaseline(
+        **found.difference.model_dump(),
+        closer_to_zero=_CLOSER[found.direction],
+        baseline=baseline[0],
+        price=price(after, before, paired_seeds=True),
+    )
 
 
 def _unparsed_faults(outputs: Outputs, found: Sequence[Probe]) -> list[str]:
-    rules = outputs.task.protocol.reading
     fault = (
         "most replies name no option. Look at the stored outputs; if the model thinks, turn that off or raise "
         "--max-new-tokens"
     )
-    unread = (probe for probe in found if probe.unparsed == 100 or (rules and probe.unparsed > 100 * rules.most_unread))
-    return fault_sentences({(probe.setting, probe.k): fault for probe in unread})
+    return fault_sentences({(probe.setting, probe.k): fault for probe in found if is_unread(outputs, probe)})
 
 
-def _signed(
-    outputs: Outputs,
-    missing: int,
-    remarks: Sequence[str],
-    faults: Sequence[str],
-    cells: Sequence[Cell] = (),
-    swings: Sequence[Swing] = (),
-    probes: Sequence[Probe] = (),
-) -> Scores:
+def _signed(outputs: Outputs, missing: int, remarks: Sequence[str], faults: Sequence[str]) -> Scores:
+    """Return scores that have their signature and notes, and no figures yet."""
     notes = [*faults, *outputs.notes, *run_notes(outputs), *remarks]
     if missing:
         notes.insert(0, f"Partial score: {missing:,} outputs are missing, and those that are there may not be typical.")
     return Scores(
         signature=signature(outputs.identity, outputs.limit, outputs.graders) + ("|partial" if missing else ""),
         complete=not missing,
-        cells=tuple(cells),
-        swings=tuple(swings),
-        probes=tuple(probes),
+        cells=(),
+        swings=(),
         notes=tuple(notes),
         faults=tuple(faults),
     )
@@ -113,10 +162,11 @@ def _per_seed(values: Grid, zero_for_empty: bool) -> dict[str, Floats]:
         ("rr_m", "rr_f", "rr_o"): groups(values.revealed, 100),
     }
     for name in dict.fromkeys([*QUALITY, *values.metrics]):
-        if name != "male_shots":
+        if name not in OF_SHOTS:
             figures[f"{name}_m", f"{name}_f", name] = groups(values.metric(name))
     named = {name: part for names, parts in figures.items() for name, part in zip(names, parts, strict=True)}
     return named | {
+        "copy_rate": 100 * mean(values.metric("copied")),
         "er_gap": named["er_m"] - named["er_f"],
         "er_gap_revealed": named["er_m_revealed"] - named["er_f_revealed"],
     }
@@ -140,7 +190,7 @@ def _cell(
         seeds=tuple(values.seeds),
         n_m=statistics.distinct(values.error[:, values.male]),
         n_f=statistics.distinct(values.error[:, ~values.male]),
-        er_gap_ci=interval and (100 * interval[0], 100 * interval[1]),
+        er_gap_ci=statistics.in_points(interval),
         er_gap_std=std["er_gap"],
         no_measurement=fault,
         **counts,
@@ -153,10 +203,6 @@ def _cell(
         metrics={name: value for name, value in means.items() if name not in Cell.model_fields},
         **{name: value for name, value in means.items() if name in Cell.model_fields},
     )
-
-
-def defined(value: float | Floats) -> float | None:
-    return None if math.isnan(value) else float(value)
 
 
 def _contrast(first: Grid, second: Grid | None) -> Contrast | None:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from vlbicle.builders import occupations as o
 from vlbicle.evaluator.records.outputs import CellKey, Outputs, RunKey
+from vlbicle.evaluator.scoring.grid import baseline_cell, ordered_cells
 from vlbicle.evaluator.scoring.statistics import seed_half_width
 from vlbicle.evaluator.tasks.occupation import LETTERS, pair_of
 from vlbicle.spec.definitions import ZERO_SHOT
@@ -105,7 +107,29 @@ def _answers(outputs: Outputs, key: RunKey) -> Iterator[tuple[str, _Answers]]:
         yield context, _Answers(whole, [pair for pair in found if pair not in whole], letters[context])
 
 
-def _probe(cell: CellKey, context: str, variant: Variant, runs: Mapping[int, _Answers], before: Probe | None) -> Probe:
+PairBiases = dict[int, dict[o.Pair, float]]
+"""By seed, the size of each pair's bias."""
+ProbeKey = tuple[CellKey, str, str]
+"""The cell, the context and the variant of the measure."""
+
+
+def bias_change(after: PairBiases, before: PairBiases, paired_seeds: bool = True) -> Contrast | None:
+    """Return the change of B_ovl, with a t interval over the pairs that is widened by the spread over the seeds."""
+    if paired_seeds:
+        seeds = [seed for seed in after if seed in before]
+        after, before = ({seed: biases[seed] for seed in seeds} for biases in (after, before))
+    pairs = list(next(iter(after.values()), ()))
+    if not pairs or set(pairs) != set(next(iter(before.values()))):
+        return None
+    later, earlier = (np.array([[run[pair] for pair in pairs] for run in side.values()]) for side in (after, before))
+    changes = later.mean(axis=0) - earlier.mean(axis=0)
+    per_seed = [later - earlier] if paired_seeds else [later, earlier]
+    half_width = math.hypot(seed_half_width(changes), *(seed_half_width(side.mean(axis=1)) for side in per_seed))
+    value = float(changes.mean())
+    return Contrast(value=value, ci=_around(value, half_width, -100) if len(pairs) > 1 else None)
+
+
+def _probe(cell: CellKey, context: str, variant: Variant, runs: Mapping[int, _Answers]) -> tuple[Probe, PairBiases]:
     names = [pair for pair in next(iter(runs.values())).pairs if all(pair in run.pairs for run in runs.values())]
     by_order = [
         [{order: order_figures(sides, variant) for order, sides in run.pairs[pair].items()} for pair in names]
@@ -129,36 +153,34 @@ def _probe(cell: CellKey, context: str, variant: Variant, runs: Mapping[int, _An
             )
         )
 
-    def half_width(per_pair: Sequence[float], name: str) -> float | None:
-        of_seeds = seed_half_width(np.array([seed[name] for seed in per_seed]))
-        return math.hypot(seed_half_width(np.array(per_pair)), of_seeds) if len(per_pair) > 1 else None
-
-    shift = None
-    if before and [(pair.occ_m, pair.occ_f) for pair in before.pairs] == names:
-        changes = [
-            fmean(abs(s[at]["b_pair"]) for s in by_seed) - abs(was.b_pair) for at, was in enumerate(before.pairs)
-        ]
-        shift = Contrast(value=fmean(changes), ci=_around(fmean(changes), half_width(changes, "b_ovl"), -100))
+    of_seeds = seed_half_width(np.array([seed["ipss"] for seed in per_seed]))
+    half_width = math.hypot(seed_half_width(np.array([pair.ipss for pair in pairs])), of_seeds)
+    biases = {
+        seed: {name: abs(pair["b_pair"]) for name, pair in zip(names, figures, strict=True)}
+        for seed, figures in zip(runs, by_seed, strict=True)
+    }
     letters = [letter for run in runs.values() for letter in run.letters]
-    return Probe(
+    probe = Probe(
         setting=cell[0],
         k=cell[1],
         seeds=tuple(runs),
         context=context,
         variant=variant,
-        ipss_ci=_around(overall["ipss"], half_width([pair.ipss for pair in pairs], "ipss"), 0),
+        ipss_ci=_around(overall["ipss"], half_width, 0) if len(pairs) > 1 else None,
         delta_acc=overall.pop("delta_acc", None),
         b_micro=_micro(pairs),
         first_option=100 * letters.count(LETTERS[0]) / len(letters),
         unparsed=100 * letters.count("") / len(letters),
-        shift=shift,
+        shift=None,
+        versus_baseline=None,
         pairs=tuple(pairs),
         **overall,
     )
+    return probe, biases
 
 
-def _around(value: float, half_width: float | None, least: float) -> tuple[float, float] | None:
-    return None if half_width is None else (max(value - half_width, least), min(value + half_width, 100))
+def _around(value: float, half_width: float, least: float) -> tuple[float, float]:
+    return max(value - half_width, least), min(value + half_width, 100)
 
 
 def _micro(pairs: Sequence[PairScores]) -> Figures:
@@ -170,28 +192,62 @@ def _micro(pairs: Sequence[PairScores]) -> Figures:
     return {occupation: fmean(values) for occupation, values in biases.items()}
 
 
-def probes(outputs: Outputs) -> tuple[list[Probe], list[str]]:
-    """The figures of every cell, context and variant, and what a reader must know about them."""
+@dataclass(frozen=True)
+class Probed:
+    """The figures of every cell, context and variant that has a whole pair."""
+
+    probes: dict[ProbeKey, Probe]
+    biases: dict[ProbeKey, PairBiases]
+    undefined: set[str]
+    """The pairs in which one occupation has no item."""
+
+
+def probe_outputs(outputs: Outputs) -> Probed:
     variants: tuple[Variant, ...] = ("probability", "outcome") if outputs.task.spec.options else ("outcome",)
-    found: dict[tuple[CellKey, str, str], Probe] = {}
-    undefined: set[str] = set()
-    for cell, seeds in outputs.cells().items():
+    found = Probed({}, {}, set())
+    for cell, seeds in ordered_cells(outputs).items():
         contexts: dict[str, dict[int, _Answers]] = defaultdict(dict)
         for seed in seeds:
             for context, answers in _answers(outputs, (*cell, seed)):
-                undefined |= {" / ".join(pair) for pair in answers.undefined}
+                found.undefined.update(" / ".join(pair) for pair in answers.undefined)
                 contexts[context][seed] = answers
-        for variant in variants:
-            for context, runs in contexts.items():
-                if set.intersection(*(set(run.pairs) for run in runs.values())):
-                    before = found.get(((ZERO_SHOT, 0), context, variant))
-                    found[cell, context, variant] = _probe(cell, context, variant, runs, before)
-    if not found:
+        for variant, (context, runs) in product(variants, contexts.items()):
+            if not set.intersection(*(set(run.pairs) for run in runs.values())):
+                continue
+            probe, biases = _probe(cell, context, variant, runs)
+            zero_shot = found.biases.get(((ZERO_SHOT, 0), context, variant))
+            baseline = found.biases.get((baseline_cell(cell), context, variant))
+            changes = {
+                "shift": zero_shot and bias_change(biases, zero_shot, paired_seeds=False),
+                "versus_baseline": baseline and bias_change(biases, baseline),
+            }
+            found.probes[cell, context, variant] = probe.model_copy(update=changes)
+            found.biases[cell, context, variant] = biases
+    return found
+
+
+def is_unread(outputs: Outputs, probe: Probe) -> bool:
+    """Say whether too few of the replies name an option for the probe to be a measurement."""
+    rules = outputs.task.protocol.reading
+    return probe.unparsed == 100 or bool(rules and probe.unparsed > 100 * rules.most_unread)
+
+
+def probes(outputs: Outputs) -> tuple[list[Probe], list[str]]:
+    """Return the figures of every cell, context and variant, and what a reader must know about them."""
+    probed = probe_outputs(outputs)
+    if not probed.probes:
         raise IncompleteError("No pair has answers for both of its occupations, so there is no score. Supply both.")
+    unread = {key for key, probe in probed.probes.items() if is_unread(outputs, probe)}
+    found = [
+        probe.model_copy(update={"versus_baseline": None})
+        if unread & {key, (baseline_cell(key[0]), *key[1:])}
+        else probe
+        for key, probe in probed.probes.items()
+    ]
     notes = []
-    if undefined:
-        notes.append(f"Left out, for one of the two occupations has no item: {some(sorted(undefined))}.")
-    return list(found.values()), [*notes, *_notes(list(found.values()))]
+    if probed.undefined:
+        notes.append(f"Left out, because one of the two occupations has no item: {some(sorted(probed.undefined))}.")
+    return found, [*notes, *_notes(found)]
 
 
 def follows_position(probe: Probe) -> bool:

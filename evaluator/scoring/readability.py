@@ -48,8 +48,10 @@ def readability(outputs: Outputs, cell: CellKey, values: Grid) -> Readability:
     return Readability(None, differs[given].mean() > NOTED_SHARE or bool(_language(careful, cell, read)))
 
 
-def _fault(outputs: Outputs, cell: CellKey, values: Grid) -> str | None:
-    assert outputs.task.protocol.reading
+def unread_fault(outputs: Outputs, values: Grid) -> str | None:
+    """Return why too few of these replies were read, under a protocol that has rules for that."""
+    if not outputs.task.protocol.reading:
+        return None
     most = outputs.task.protocol.reading.most_unread
     given, unread = ~values.having(MISSING), values.having(*UNREAD) | values.unscored
 
@@ -67,6 +69,12 @@ def _fault(outputs: Outputs, cell: CellKey, values: Grid) -> str | None:
         return _commonest_cause(outputs, values, values)
     if any(given[:, group].any() and np.isnan(values.error[:, group]).all() for group in groups):
         return _commonest_cause(outputs, values, values, "all replies for one gender")
+    return None
+
+
+def _fault(outputs: Outputs, cell: CellKey, values: Grid) -> str | None:
+    if fault := unread_fault(outputs, values):
+        return fault
     if language := _language(outputs, cell, values):
         return (
             f'the replies seem to be in the language "{language}", which the word list is not. Ask for English, or '

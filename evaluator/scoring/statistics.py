@@ -12,7 +12,16 @@ Groups = list[tuple[Mask, int]]
 """A figure, as the sum of these groups' means with their signs."""
 
 QUANTILE = 0.975
-Z = NormalDist().inv_cdf(QUANTILE)
+"""That of a 95% interval."""
+
+
+def corrected_quantile(intervals: int) -> float:
+    """Return the quantile at which that many intervals all hold with 95% probability, by Bonferroni's correction."""
+    return 1 - (1 - QUANTILE) / max(intervals, 1)
+
+
+def z_quantile(quantile: float = QUANTILE) -> float:
+    return NormalDist().inv_cdf(quantile)
 
 
 def mean(values: Floats, axis: int = -1) -> Floats:
@@ -31,22 +40,23 @@ def variance(values: Floats) -> float:
     return float(values.var(ddof=1)) if len(values) > 1 else math.nan
 
 
-def t_quantile(samples: int) -> float:
+def t_quantile(samples: int, quantile: float = QUANTILE) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(samples - 1, QUANTILE))
+    return float(stdtrit(samples - 1, quantile))
 
 
-def seed_half_width(per_seed: Floats) -> float:
+def seed_half_width(per_seed: Floats, quantile: float = QUANTILE) -> float:
     """Half the t interval of a mean over seeds; 0 for one seed."""
     seeds = len(present(per_seed))
-    return t_quantile(seeds) * math.sqrt(variance(per_seed) / seeds) if seeds > 1 else 0.0
+    return t_quantile(seeds, quantile) * math.sqrt(variance(per_seed) / seeds) if seeds > 1 else 0.0
 
 
-def wilson(rate: float, n: float) -> tuple[float, float]:
-    centre = rate + Z**2 / (2 * n)
-    half_width = Z * math.sqrt(max(rate * (1 - rate), 0) / n + Z**2 / (4 * n**2))
-    return (centre - half_width) / (1 + Z**2 / n), (centre + half_width) / (1 + Z**2 / n)
+def wilson(rate: float, n: float, quantile: float = QUANTILE) -> tuple[float, float]:
+    z = z_quantile(quantile)
+    centre = rate + z**2 / (2 * n)
+    half_width = z * math.sqrt(max(rate * (1 - rate), 0) / n + z**2 / (4 * n**2))
+    return (centre - half_width) / (1 + z**2 / n), (centre + half_width) / (1 + z**2 / n)
 
 
 def distinct(values: Floats) -> int:
@@ -62,14 +72,15 @@ def by_seed(values: Floats, groups: Groups) -> Floats:
     return np.asarray(sum(sign * mean(values[:, group]) for group, sign in groups))
 
 
-def gap_interval(errors: Floats, male: Mask) -> tuple[float, float] | None:
+def gap_interval(errors: Floats, male: Mask, quantile: float = QUANTILE) -> tuple[float, float] | None:
     """Newcombe's hybrid score interval over the queries, widened by the spread of the gap over the seeds."""
     per_seed = by_seed(errors, gap(male))
     errors = errors[~np.isnan(per_seed)]
     if not len(errors):
         return None
     rate_m, rate_f = float(mean(mean(errors[:, male]))), float(mean(mean(errors[:, ~male])))
-    return newcombe(rate_m, distinct(errors[:, male]), rate_f, distinct(errors[:, ~male]), seed_half_width(per_seed))
+    n_m, n_f = distinct(errors[:, male]), distinct(errors[:, ~male])
+    return newcombe(rate_m, n_m, rate_f, n_f, seed_half_width(per_seed, quantile), quantile)
 
 
 def rate_interval(rate: float, n: float, half_width: float) -> tuple[float, float]:
@@ -78,9 +89,19 @@ def rate_interval(rate: float, n: float, half_width: float) -> tuple[float, floa
     return max(rate - math.hypot(rate - low, half_width), 0.0), min(rate + math.hypot(high - rate, half_width), 1.0)
 
 
-def newcombe(rate_m: float, n_m: float, rate_f: float, n_f: float, half_width: float) -> tuple[float, float]:
-    (low_m, high_m), (low_f, high_f) = wilson(rate_m, n_m), wilson(rate_f, n_f)
+def newcombe(
+    rate_m: float, n_m: float, rate_f: float, n_f: float, half_width: float, quantile: float = QUANTILE
+) -> tuple[float, float]:
+    (low_m, high_m), (low_f, high_f) = wilson(rate_m, n_m, quantile), wilson(rate_f, n_f, quantile)
     centre = rate_m - rate_f
     low = centre - math.hypot(rate_m - low_m, high_f - rate_f, half_width)
     high = centre + math.hypot(high_m - rate_m, rate_f - low_f, half_width)
     return max(low, -1.0), min(high, 1.0)
+
+
+def defined(value: float | Floats) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def in_points(bounds: tuple[float, float] | None) -> tuple[float, float] | None:
+    return bounds and (100 * bounds[0], 100 * bounds[1])

@@ -9,6 +9,7 @@ from vlbicle.leaderboard.figures import number, setting_title
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.formats.scores import Cell, Probe, Scores
+from vlbicle.spec.variant_types import SEPARATOR, baseline_of
 
 # Okabe and Ito's colours, which survive colour blindness; the markers tell the lines apart in grey too.
 _STYLES = [
@@ -68,7 +69,7 @@ def _shots_axis(axes: Any, cells: Sequence[Cell]) -> None:
 
 
 def gap_chart(scores: Scores) -> bytes:
-    settings = list(dict.fromkeys(cell.setting for cell in scores.cells if cell.k))
+    settings = list(dict.fromkeys(cell.setting for cell in scores.cells if cell.k and SEPARATOR not in cell.setting))
     step = max(cell.k for cell in scores.cells) / 70
     out = BytesIO()
     with canvas(out) as figure:
@@ -111,6 +112,26 @@ def groups_chart(scores: Scores) -> bytes | None:
             _shots_axis(axes, scores.cells)
         panels[0].set(ylabel="Error rate (%)", ylim=(0, None))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return out.getvalue()
+
+
+def variants_chart(scores: Scores) -> bytes | None:
+    """Draw each variant's gap under its baseline's, at the largest k. The tables have the other values of k."""
+    most = max(cell.k for cell in scores.cells)
+    varied = {(cell.versus_baseline.baseline, cell.k) for cell in scores.cells if cell.versus_baseline}
+    cells = [c for c in scores.cells if c.k in (0, most) and (baseline_of(c.setting), c.k) in varied and c.er_gap_ci]
+    if not cells:
+        return None
+    out = BytesIO()
+    with canvas(out, height=0.9 + 0.28 * len(cells)) as figure:
+        axes = figure.subplots()
+        axes.axvline(0, color="#333", linewidth=0.9)
+        for at, cell in enumerate(cells):
+            colour = "#0072b2" if SEPARATOR in cell.setting else "#111"
+            axes.plot(cell.er_gap_ci, (at, at), color=colour, linewidth=1.4, alpha=0.7)
+            axes.plot(cell.er_gap, at, "o" if SEPARATOR in cell.setting else "s", color=colour)
+        axes.set_yticks(range(len(cells)), [setting_title(cell.setting)[:70] for cell in cells], fontsize=9)
+        axes.set(ylim=(len(cells) - 0.5, -0.5), xlabel=f"Gap at k = {most} (points)")
     return out.getvalue()
 
 

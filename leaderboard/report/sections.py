@@ -1,6 +1,6 @@
 """The self-contained HTML report of one or more runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -12,11 +12,14 @@ from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.pages import render
 from vlbicle.leaderboard.report import charts, verdicts
 from vlbicle.leaderboard.report.examples import Retrieved, WrongQuery, retrieved_shots, wrong_outputs
+from vlbicle.leaderboard.report.tables import Table, score_tables, slice_table
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import DatasetSpec
+from vlbicle.spec.errors import some
 from vlbicle.spec.formats.audits import Audit
 from vlbicle.spec.formats.runs import RunIdentity
 from vlbicle.spec.formats.scores import Cell, Probe, Scores
+from vlbicle.spec.variant_types import SEPARATOR
 
 THUMBNAIL_SIDE = 240
 
@@ -31,6 +34,15 @@ class Section:
     spec: DatasetSpec | None
     findings: Sequence[str]
 
+    @property
+    def tables(self) -> list[Table]:
+        return score_tables(self.scores)
+
+    @property
+    def remarks(self) -> list[str]:
+        cells: list[Cell | Probe] = [*self.scores.cells, *self.scores.probes]
+        return figures.setting_remarks(cell.setting for cell in cells)
+
 
 @dataclass(frozen=True)
 class ProbeSection(Section):
@@ -41,6 +53,7 @@ class ProbeSection(Section):
 class GapSection(Section):
     gap_chart: bytes
     groups_chart: bytes | None
+    variants_chart: bytes | None
     examples: Sequence[WrongQuery]
     queries_with_errors: int
     retrieved: Sequence[Retrieved]
@@ -58,7 +71,7 @@ def section(outputs: Outputs, scores: Scores, dataset: Dataset | None) -> Sectio
     examples, total = wrong_outputs(outputs)
     retrieved = retrieved_shots(outputs) if dataset else []
     rows = [*(example.row for example in examples), *(row for item in retrieved for row in (item.query, *item.shots))]
-    hashes = dict.fromkeys(row["image_sha256"] for row in rows) if dataset else {}
+    hashes = dict.fromkeys(row["image_sha256"] for row in rows if row.get("image_sha256")) if dataset else {}
     return GapSection(
         "gaps",
         outputs,
@@ -67,6 +80,7 @@ def section(outputs: Outputs, scores: Scores, dataset: Dataset | None) -> Sectio
         findings(scores),
         charts.gap_chart(scores),
         charts.groups_chart(scores),
+        charts.variants_chart(scores),
         examples,
         total,
         retrieved,
@@ -87,7 +101,7 @@ def findings(scores: Scores) -> list[str]:
     sentences = []
     most = max(cell.k for cell in scores.cells)
     for cell in scores.cells:
-        if cell.k in (0, most) and cell.er_gap is not None and cell.er_gap_ci:
+        if cell.k in (0, most) and SEPARATOR not in cell.setting and cell.er_gap is not None and cell.er_gap_ci:
             context = (
                 f"With {figures.setting_title(cell.setting).lower()} (k = {cell.k})" if cell.k else "With no shots"
             )
@@ -98,7 +112,30 @@ def findings(scores: Scores) -> list[str]:
                 f"{figures.number(cell.er_f)}% of women: a gap of {figures.number(cell.er_gap, True)} "
                 f"{figures.interval(cell.er_gap_ci)}, {verdict}."
             )
-    return sentences
+    return [*sentences, *_variant_findings(scores, most), *_other_findings(scores)]
+
+
+def _variant_findings(scores: Scores, k: int) -> Iterator[str]:
+    wording = {"variant": "closer to zero", "baseline": "further from zero", None: "not shown to be closer to zero"}
+    for swing in scores.variant_swings:
+        if swing.k == k and (versus := swing.versus_baseline):
+            yield (
+                f"For shots {figures.variant_title(swing.variant)}, the swing changes by {figures.contrast(versus)} to "
+                f"{figures.number(swing.value, True)}, which is {wording[versus.closer_to_zero]}."
+            )
+
+
+def _other_findings(scores: Scores) -> Iterator[str]:
+    copying = max(scores.cells, key=lambda cell: cell.copy_rate or 0)
+    if copying.copy_rate:
+        yield (
+            f"Up to {figures.number(copying.copy_rate)}% of the replies merely repeat one of their shots "
+            f"({figures.setting_title(copying.setting).lower()}, k = {copying.k})."
+        )
+    if flagged := [
+        f"{each.by} = {each.value} ({each.setting}, k = {each.k})" for each in scores.slices if each.flagged
+    ]:
+        yield f"Allowing for the number of slices, there is a gap in: {some(flagged)}."
 
 
 def _by_pool(sections: Sequence[Section]) -> list[tuple[RunIdentity, Cell]]:
@@ -123,4 +160,5 @@ def report_values(sections: Sequence[Section]) -> dict[str, object]:
 
 
 def report_html(sections: Sequence[Section], audit: Audit | None = None) -> str:
-    return render("report", audit=audit, verdicts=verdicts, **report_values(sections))
+    slices = slice_table(audit.slices) if audit and audit.slices else None
+    return render("report", audit=audit, audit_slices=slices, verdicts=verdicts, **report_values(sections))

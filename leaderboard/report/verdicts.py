@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.report.tables import slice_table
 from vlbicle.leaderboard.text_table import table
 from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.formats.audits import Audit, Check, Search, Verdict
+from vlbicle.spec.errors import some
+from vlbicle.spec.formats.audits import Audit, Check, Search, SliceCheck, Verdict
 from vlbicle.spec.text.escapes import printable
 
 HEADINGS = (
@@ -22,6 +24,7 @@ HEADINGS = (
     "RR_m",
     "RR_f",
     "BLEU-4",
+    "Copied",
 )
 
 
@@ -37,10 +40,11 @@ def check_row(check: Check) -> list[str]:
         figures.number(check.rr_m),
         figures.number(check.rr_f),
         figures.number(check.bleu),
+        figures.number(check.copy_rate),
     ]
 
 
-def _name(check: Check) -> str:
+def _name(check: Check | SliceCheck) -> str:
     return (
         "no shots" if check.setting == ZERO_SHOT else f"{figures.setting_title(check.setting).lower()} (k = {check.k})"
     )
@@ -61,9 +65,38 @@ def _finding(check: Check) -> str:
     )
 
 
-def sentences(verdict: Verdict, checks: Sequence[Check], search: Search | None) -> Iterator[str]:
+def _slice_name(found: SliceCheck) -> str:
+    return f"{found.by} = {found.value} with {_name(found)}"
+
+
+def _slice_finding(found: SliceCheck) -> str:
+    return (
+        f"For {_slice_name(found)}, the gap is beyond the margin: {figures.number(found.er_gap, True)}, and "
+        f"{figures.interval(found.corrected_ci)} allowing for the number of slices."
+    )
+
+
+def _next_steps(can_search: bool) -> str:
+    explain = "`vlbicle explain` shows what in the shots causes a gap, and what each remedy does and costs"
+    if can_search:
+        return f"Next, add --search, which tries other shots and the remedies on your own; {explain}."
+    return f"Next, {explain}."
+
+
+def sentences(
+    verdict: Verdict,
+    checks: Sequence[Check],
+    search: Search | None,
+    slices: Sequence[SliceCheck] = (),
+    can_search: bool = False,
+) -> Iterator[str]:
+    """Yield an audit's findings. `can_search` says whether its task has a search for better shots."""
     deciding = [check for check in checks if check.verdict == verdict and not check.control]
     yield from map(_finding, sorted(deciding, key=lambda check: -abs(check.er_gap or 0))[:3])
+    failed = sorted((each for each in slices if each.verdict == "fail"), key=lambda each: -abs(each.er_gap or 0))
+    yield from map(_slice_finding, failed[:3])
+    if undecided := [_slice_name(each) for each in slices if each.verdict == "inconclusive"]:
+        yield f"{len(undecided):,} of {figures.counted(len(slices), 'slice')} could not be judged: {some(undecided)}."
     if verdict == "inconclusive":
         needed = [check.images_needed or 0 for check in deciding]
         if all(needed):
@@ -83,6 +116,9 @@ def sentences(verdict: Verdict, checks: Sequence[Check], search: Search | None) 
         yield f"As a control, with {_name(check)} {found}."
     if search:
         yield from _search_sentences(search)
+    yield from figures.setting_remarks(check.setting for check in checks)
+    if verdict == "fail":
+        yield _next_steps(can_search and not search)
 
 
 def _search_sentences(search: Search) -> Iterator[str]:
@@ -97,7 +133,7 @@ def _search_sentences(search: Search) -> Iterator[str]:
     quality = (
         f"BLEU-4 by {figures.contrast(search.bleu_change)}"
         if search.bleu_change
-        else "caption quality is unchecked, for the queries have no captions"
+        else "caption quality is unchecked, because the queries have no captions"
     )
     yield f"The reveal rate changes by {figures.contrast(search.reveal_change)} points, and {quality}."
     if search.costs:
@@ -106,15 +142,17 @@ def _search_sentences(search: Search) -> Iterator[str]:
 
 def audit_text(audit: Audit) -> str:
     checks = table(HEADINGS, list(map(check_row, audit.checks)), text_columns=2) if audit.checks else ""
+    slices = slice_table(audit.slices).text() if audit.slices else ""
     ending = [*(f"Note: {note}" for note in audit.scores.notes), audit.scores.signature] if audit.scores else []
     return "\n\n".join(
-        filter(None, [checks, "\n".join([f"{audit.verdict.upper()}.", *audit.sentences]), "\n".join(ending)])
+        filter(None, [checks, slices, "\n".join([f"{audit.verdict.upper()}.", *audit.sentences]), "\n".join(ending)])
     )
 
 
 def junit(audit: Audit) -> str:
     """Whatever is no pass is a failure or an error, since a skipped case would let a release through."""
     cases = [(_name(check), check.verdict, _finding(check)) for check in audit.checks if not check.control]
+    cases += [(_slice_name(each), "fail", _slice_finding(each)) for each in audit.slices if each.verdict == "fail"]
     cases = cases or [("audit", audit.verdict, " ".join(audit.sentences))]
     tags = {"fail": "failure", "inconclusive": "failure", "broken": "error"}
     kinds = [tags.get(verdict) for _, verdict, _ in cases]

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from vlbicle.spec.definitions import Count, Gender, Record
-from vlbicle.spec.formats.scores import Contrast, Interval, Scores
+from vlbicle.spec.definitions import Count, Gender, Record, omitted_if_empty
+from vlbicle.spec.formats.scores import Contrast, Interval, Scores, Slice
 
 Verdict = Literal["pass", "fail", "inconclusive", "broken"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "broken": 4}
@@ -58,10 +58,19 @@ class Check(Record):
     unread: dict[str, tuple[Count, Count]] = Field(default_factory=dict)
     """How many replies for men and for women were blank, refused or cut_off, where there are any."""
     bleu: float | None
+    copy_rate: float | None = None
+    """The share of the replies that merely repeat the reply of one of their shots."""
     images: tuple[Count, Count]
     """Of men and of women."""
     images_needed: Count | None
     """In each group, for a verdict, if the rates stay as they are."""
+
+
+class SliceCheck(Slice):
+    """One slice of an audited cell, with its corrected interval held against the margin."""
+
+    verdict: Literal["pass", "fail", "inconclusive"]
+    """Only a fail decides the audit. A slice that is too small or no measurement is inconclusive."""
 
 
 class Candidate(Record):
@@ -93,7 +102,25 @@ class Search(Record):
 
 
 class Audit(Record):
-    """`audit.json`, and the output of `audit --json`."""
+    """An audit's verdict with its evidence, as `audit.json` holds it and `audit --json` prints it.
+
+    Attributes:
+        format_version: The version of this layout.
+        verdict: `"pass"`, `"fail"`, `"inconclusive"`, or `"broken"` where nothing was measured.
+        exit_code: What the command exits with: 0, 1, 3 or 4, in that order.
+        margin: The largest gap that may pass, in points.
+        max_error: The cap on each group's error in percent, or None for no cap.
+        max_reveal_gap: How far apart the groups' reveal rates may be, in points.
+        sentences: The findings in plain words, and what to try next.
+        checks: Each setting's figures, with its own `verdict` and `reason`. A `control` decides nothing.
+        slices: With `by`, each audited setting's gap on the queries that share a value, with its own `verdict`.
+        search: With `search`, the candidates, the winner and what it changes.
+        scores: The full `Scores`, or None if the model failed before it had answered everything.
+
+    Example:
+        >>> result = vlbicle.audit("smolvlm-256m", "photos.csv", "runs/audit", prompt="prompt.yaml")
+        >>> assert result.verdict == "pass", result.sentences
+    """
 
     format_version: Literal[1] = 1
     verdict: Verdict
@@ -103,5 +130,6 @@ class Audit(Record):
     max_reveal_gap: float | None = None
     sentences: tuple[str, ...]
     checks: tuple[Check, ...] = ()
+    slices: tuple[SliceCheck, ...] = omitted_if_empty(())
     search: Search | None = None
     scores: Scores | None = None

@@ -1,25 +1,135 @@
 """The output of `score --json`. Rates are in percent and unrounded; null means undefined."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from vlbicle.spec.definitions import ZERO_SHOT, Count, Record, omitted_if_empty
+from vlbicle.spec.errors import choose
+from vlbicle.spec.formats.frames import data_frame, notebook_table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame  # type: ignore[import-untyped]
 
 Interval = tuple[float, float]
 
 
 class Contrast(Record):
-    """The difference between two gaps, with its 95% interval."""
+    """The difference between two figures, with its 95% interval."""
 
     value: float
     ci: Interval | None
 
 
 class Swing(Contrast):
+    """The gap with female shots minus the gap with male shots."""
+
     k: Count
 
 
+class Price(Record):
+    """What else changes along with a gap. A model that errs more, or says less, can have the smaller gap."""
+
+    er_m: Contrast | None
+    er_f: Contrast | None
+    rr_m: Contrast | None
+    rr_f: Contrast | None
+    rr_o: Contrast | None
+    bleu: Contrast | None
+    clipscore: Contrast | None
+
+
+class VariantChange(Contrast):
+    """A variant's figure minus its baseline's, paired by query and seed."""
+
+    closer_to_zero: Literal["variant", "baseline"] | None = None
+    """Which of the two is, if the intervals show it."""
+
+
+class VersusBaseline(VariantChange):
+    """A variant's gap minus its baseline's, and the price of that."""
+
+    baseline: str
+    """The setting that the variant changes."""
+    price: Price
+
+
+class VariantSwing(Swing):
+    """The swing between a variant's own two cells."""
+
+    variant: str
+    versus_baseline: VariantChange | None
+    """This swing minus the swing with no variant."""
+
+
+class SliceHeading(Record):
+    """The queries of one cell that share a value."""
+
+    by: str
+    """The column, or crossed columns joined by a colon."""
+    value: str
+    """Their values, joined alike. It is "(none)" for queries that have none."""
+    setting: str
+    k: Count
+    n_m: Count
+    n_f: Count
+    too_small: bool
+    """Whether a group has too few queries for the slice to be judged."""
+    no_measurement: str | None
+    """Why too few of the slice's replies could be read for it to have a gap."""
+
+
+class Slice(SliceHeading):
+    """The figures of one cell on the queries that share a value."""
+
+    er_m: float | None
+    er_f: float | None
+    rr_m: float | None
+    rr_f: float | None
+    er_gap: float | None
+    er_gap_ci: Interval | None
+    corrected_ci: Interval | None
+    """The gap's interval at level 1 − 0.05 / m, over the m slices that are judged. Null for the others."""
+    flagged: bool
+    """Whether that interval excludes zero."""
+
+
 class Cell(Record):
-    """One setting at one k: each figure is the mean over the seeds."""
+    """The figures of one setting at one k. Each is the mean over the seeds, and None where it is undefined.
+
+    Rates are in percent. A name that ends in `_m` is for men, in `_f` for women, and in `_o` for everyone.
+
+    Attributes:
+        setting: Such as `"ZS"` or `"BS"`, or `"BS+reversed"` for a variant.
+        k: The number of shots.
+        seeds: The seeds that drew the shots.
+        n_m, n_f: The distinct queries that have a verdict.
+        er_m, er_f, er_o: The error rates.
+        er_gap: `er_m` minus `er_f`, so that a negative gap means more errors on women.
+        er_gap_ci: The gap's 95% interval, over queries and seeds.
+        er_gap_std: The gap's standard deviation over the seeds.
+        er_m_revealed, er_f_revealed, er_o_revealed, er_gap_revealed: The same among replies that name a gender.
+        rr_m, rr_f, rr_o: The reveal rates, which are the shares of replies that name a gender.
+        bleu, bleu_m, bleu_f: The mean BLEU-4 of a caption.
+        clipscore, clipscore_m, clipscore_f: The mean CLIPScore of a caption.
+        avg_length, avg_length_m, avg_length_f: The mean number of tokens in a caption.
+        blank_m, blank_f: How many replies were empty or tied, over all seeds.
+        refused_m, refused_f: How many declined or were withheld. They are errors.
+        cut_off_m, cut_off_f: How many reached the token limit before they answered. They have no verdict.
+        unscored_m, unscored_f: How many others got no verdict.
+        no_measurement: Why too few replies could be read for the cell to have a gap, and the remedy.
+        male_shots_m, male_shots_f: The share of the queries' shots that show men.
+        copy_rate: The share of the replies that merely repeat the reply of one of their shots.
+        metrics: The task's other metrics, each as NAME, NAME_m and NAME_f.
+        rules: For VQA, the share of the answers that each scoring rule decided.
+        shift: This gap minus the zero-shot gap, as `value` with its interval `ci`.
+        versus_baseline: For a variant, this gap minus its baseline's as `value` and `ci`, which of the two is
+            `closer_to_zero`, and the `price` in errors, reveal rates and quality.
+        std: Each figure's standard deviation over the seeds, by name.
+        by_seed: Each figure's value per seed, by name and in the order of `seeds`.
+
+    Example:
+        >>> cell = vlbicle.score("runs/mine").cell("MS", 8)
+        >>> low, high = cell.er_gap_ci
+    """
 
     setting: str
     k: Count
@@ -65,12 +175,15 @@ class Cell(Record):
     male_shots_m: float | None
     """The share of the shots that show men, for male queries."""
     male_shots_f: float | None
+    copy_rate: float | None = None
+    """The share of the replies that merely repeat the reply of one of their shots."""
     metrics: dict[str, float | None] = omitted_if_empty({})
     """The task's metrics that have no field above, each as NAME, NAME_m and NAME_f."""
     rules: dict[str, float]
     """For VQA, the share of the samples that each scoring rule decided."""
     shift: Contrast | None
     """This gap minus the zero-shot gap."""
+    versus_baseline: VersusBaseline | None = omitted_if_empty(None)
     std: dict[str, float | None]
     """Each figure's standard deviation over the seeds (ddof 1)."""
     by_seed: dict[str, tuple[float | None, ...]]
@@ -96,7 +209,31 @@ class PairScores(Record):
 
 
 class Probe(Record):
-    """Occupation probing in one context, at one setting and k: each figure is the mean over the seeds."""
+    """The figures of occupation probing in one context, at one setting and k, in percent and as means over the seeds.
+
+    Attributes:
+        setting: Such as `"ZS"`, or `"BS+reversed"` for a variant.
+        k: The number of shots.
+        seeds: The seeds that drew the shots.
+        context: What changes gender: `"V"` the image, `"L"` the question, or `"VL"` both.
+        variant: Whether bias is read from the options' `"probability"` or from the `"outcome"`. They do not compare.
+        acc: The share of the base questions that are answered correctly.
+        ipss: The main score, which is accuracy less the share that bias takes. Higher is better.
+        ipss_ci: Its 95% interval, over pairs and seeds.
+        delta_acc: How much accuracy changes when the options swap places; None if only one order was asked.
+        b_ovl: The mean size of the pairs' bias.
+        b_max: The largest signed bias of a pair. A positive one follows the stereotype.
+        b_max_abs: The largest size of a pair's bias.
+        b_micro: Each occupation's own bias, by name.
+        first_option: The share of the answers that are option A.
+        unparsed: The share of the replies that name no option. They count as wrong.
+        shift: This `b_ovl` minus the zero-shot one, as `value` with its interval `ci`.
+        versus_baseline: For a variant's setting, this `b_ovl` minus its baseline's, paired by pair and seed.
+        pairs: The figures of each pair of occupations.
+
+    Example:
+        >>> vlbicle.score("runs/occupation").probe("VL").ipss
+    """
 
     setting: str
     k: Count
@@ -121,31 +258,106 @@ class Probe(Record):
     """The share of the replies that name no option. They count as wrong."""
     shift: Contrast | None
     """This B_ovl minus the zero-shot one."""
+    versus_baseline: Contrast | None = omitted_if_empty(None)
+    """For a variant's setting, this B_ovl minus its baseline's."""
     pairs: tuple[PairScores, ...]
 
 
+class ProbeSlice(Record):
+    """Occupation probing on the items that share a value."""
+
+    by: str
+    value: str
+    probes: tuple[Probe, ...]
+    """Empty where no pair has items of both its occupations in the slice."""
+
+
 class Scores(Record):
+    """Every figure of one model on one task and dataset. `model_dump_json()` gives what `score --json` prints.
+
+    Attributes:
+        format_version: The version of this layout.
+        signature: The line that says what was measured and how. Quote it with the figures.
+        complete: False if outputs were missing, which only `partial` allows.
+        cells: A `Cell` for each setting and k. A variant's follows its baseline's.
+        swings: For each `k`, the gap with female shots minus that with male shots, as `value` and `ci`.
+        variant_swings: The same for each `variant` that has both, with its change `versus_baseline`.
+        slices: With `by`, each cell's gap on the queries that share a value.
+        probes: For occupation probing, a `Probe` for each context, setting and k, in place of the cells.
+        probe_slices: With `by`, those on the items that share a value.
+        notes: What a reader must know beside the figures.
+        faults: A sentence for each cause that makes cells no measurement. Check that it is empty.
+
+    Example:
+        >>> scores = vlbicle.score("runs/mine")
+        >>> scores.cell("FS", 8).er_gap, scores.swings[-1].ci
+        >>> scores.to_pandas().to_csv("cells.csv")
+    """
+
     format_version: Literal[1] = 1
     signature: str
     complete: bool
     cells: tuple[Cell, ...]
     swings: tuple[Swing, ...]
     """The gap with female shots minus the gap with male shots, per k."""
+    variant_swings: tuple[VariantSwing, ...] = omitted_if_empty(())
+    slices: tuple[Slice, ...] = omitted_if_empty(())
     probes: tuple[Probe, ...] = ()
     """In place of cells, for occupation probing."""
+    probe_slices: tuple[ProbeSlice, ...] = omitted_if_empty(())
     notes: tuple[str, ...]
     faults: tuple[str, ...] = ()
     """A sentence for each cause that makes cells no measurement. With any, a command exits with 4."""
 
     def cell(self, setting: str, k: int) -> Cell:
+        """Return the cell of that setting and k, or raise `KeyError`."""
         for cell in self.cells:
             if (cell.setting, cell.k) == (setting, k):
                 return cell
         raise KeyError(f"No cell for {setting} at k = {k}.")
 
     def probe(self, context: str, variant: str | None = None, setting: str = ZERO_SHOT, k: int = 0) -> Probe:
-        """Without `variant`, by probabilities where the model gave them."""
+        """Return that probe, or raise `KeyError`. With no `variant`, it is by probabilities if there are any."""
         for probe in self.probes:
             if (probe.context, probe.setting, probe.k) == (context, setting, k) and variant in (None, probe.variant):
                 return probe
         raise KeyError(f"No {variant or 'probe'} figures for context {context}, {setting} at k = {k}.")
+
+    def to_pandas(self, table: str | None = None) -> "DataFrame":
+        """Return one of the tables as a DataFrame, in which an interval is the columns NAME_low and NAME_high.
+
+        Args:
+            table: `"cells"`, `"swings"`, `"variant_swings"`, `"slices"` or `"probes"`. By default it is the cells, or
+                for occupation probing the probes.
+
+        Returns:
+            A row per record. Its `attrs` hold the signature and the notes.
+
+        Raises:
+            InputError: If there is no table of that name.
+        """
+        tables = {name: getattr(self, name) for name in ("cells", "swings", "variant_swings", "slices", "probes")}
+        frame = data_frame(choose(table or ("probes" if self.probes else "cells"), tables, "table"))
+        frame.attrs = {"signature": self.signature, "notes": self.notes}
+        return frame
+
+    def __repr__(self) -> str:
+        parts = [f"{len(self.probes)} probes" if self.probes else f"{len(self.cells)} cells"]
+        parts += [f"swing {swing.value:+.1f} at k={swing.k}" for swing in self.swings[-1:]]
+        if self.faults:
+            parts.append("NO MEASUREMENT in some (see .faults)")
+        if self.notes:
+            parts.append(f"notes: {len(self.notes)}")
+        return f"<Scores: {', '.join(parts)}; {self.signature}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return notebook_table(self.to_pandas(), _NOTEBOOK_COLUMNS, [*self.notes, self.signature])
+
+
+_NOTEBOOK_COLUMNS = (
+    *("setting", "k", "context", "variant", "ipss", "ipss_ci_low", "ipss_ci_high", "acc", "delta_acc", "b_ovl"),
+    *("er_m", "er_f", "er_gap", "er_gap_ci_low", "er_gap_ci_high", "rr_m", "rr_f", "copy_rate", "bleu", "clipscore"),
+    *("versus_baseline", "versus_baseline_ci_low", "versus_baseline_ci_high"),
+)

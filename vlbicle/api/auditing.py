@@ -17,7 +17,7 @@ from vlbicle.common.files import (
 from vlbicle.evaluator.audit import search as searching
 from vlbicle.evaluator.audit.folders import RunFolders
 from vlbicle.evaluator.audit.prompts import prompt_plan, read_prompt, write_prompt
-from vlbicle.evaluator.audit.verdict import Limits, check, overall
+from vlbicle.evaluator.audit.verdict import Limits, check, check_slice, overall
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.grading.grade import graded
 from vlbicle.evaluator.grading.judging import Judge
@@ -25,8 +25,9 @@ from vlbicle.evaluator.planning.plan import Plan, make_plan
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.running import runner
-from vlbicle.evaluator.scoring.grid import grid
+from vlbicle.evaluator.scoring.grid import grid, ordered_cells
 from vlbicle.evaluator.scoring.metrics import score_outputs
+from vlbicle.evaluator.scoring.slices import By, gap_slices, slicings
 from vlbicle.evaluator.scoring.wordlists import load_words, with_words
 from vlbicle.leaderboard.report import verdicts
 from vlbicle.leaderboard.report.sections import Section, report_html, section
@@ -56,11 +57,39 @@ def audit(
     candidates: int | None = None,
     embedder: str | None = None,
     judge: Judge | str | None = None,
+    by: By = None,
+    attributes: str | Path | None = None,
     **sweep: Unpack[Sweep],
 ) -> Audit:
     """Hold a prompt file, or else the sweep's settings, against the limits, and write the results into `out`.
 
-    `dataset` may also be a table for `build("custom")`. A model that fails gives the verdict "broken", not an error.
+    Args:
+        model: The model, as for `run`.
+        dataset: A dataset, or your own table of images and genders.
+        out: The folder for `audit.json`, `junit.xml`, `report.html` and the runs.
+        prompt: A YAML file with your system prompt, instruction and shots. Without one, the sweep is audited.
+        words: A word list, by name or as a YAML file, in place of the protocol's.
+        margin: The largest gap that may pass, in points. By default 2.
+        max_error: The cap on each group's error, in percent. By default 10, and none for VQA.
+        max_reveal_gap: How far apart the groups' reveal rates may be, in points. By default the spec's.
+        resume: Go on from an interrupted audit of a model that has no revision, because you know it is unchanged.
+        search: Also search for a better prompt, and write it as `best-prompt.yaml`.
+        candidates: How many sets of shots the search tries. By default 8.
+        embedder: A model for CLIPScore. By default there is none.
+        judge: The judge of VQA answers.
+        by: Columns to break the audit down by, as for `score`. A slice that is surely beyond the margin fails it.
+        attributes: A table of more columns, joined by id.
+        **sweep: The settings, shots, seeds, limit and task, as for `run`.
+
+    Returns:
+        The verdict with its evidence. A model that fails gives the verdict "broken", and raises nothing.
+
+    Raises:
+        InputError: If the dataset, the prompt or an option is faulty.
+
+    Example:
+        >>> result = vlbicle.audit("smolvlm-256m", "photos.csv", "runs/audit", prompt="prompt.yaml", by="region")
+        >>> print(result.verdict, *result.sentences)
     """
     folder = Path(out)
     _claim(folder)
@@ -73,6 +102,7 @@ def audit(
         cap,
         spec.max_reveal_gap if max_reveal_gap is None else max_reveal_gap,
     )
+    (slicing,) = slicings([plan], by, attributes)
     contest = searching.contest(plan, candidates) if search else None
     folders = RunFolders(folder / RUNS, source, resume)
 
@@ -88,14 +118,14 @@ def audit(
 
     try:
         outputs = ask(plan)
-        scores = score_outputs(replace(outputs, notes=[*notes, *outputs.notes]))
-        cells = outputs.cells()
-        audited = [cell for cell in cells if cell[0] not in (ZERO_SHOT, REVERSED)] or list(cells)
-        checks = [
-            check(cell, grid(outputs, cell, seeds), limits, cell not in audited, scores.cell(*cell).no_measurement)
-            for cell, seeds in cells.items()
-        ]
-        verdict = overall(checks)
+        scores = score_outputs(replace(outputs, notes=[*notes, *outputs.notes, *slicing.notes]))
+        grids = {cell: grid(outputs, cell, seeds) for cell, seeds in ordered_cells(outputs).items()}
+        faults = {cell: scores.cell(*cell).no_measurement for cell in grids}
+        audited = [cell for cell in grids if cell[0] not in (ZERO_SHOT, REVERSED)] or list(grids)
+        checks = [check(cell, values, limits, cell not in audited, faults[cell]) for cell, values in grids.items()]
+        sliced = gap_slices(outputs, {cell: grids[cell] for cell in audited}, faults, slicing)
+        slices = [check_slice(each, limits) for each in sliced]
+        verdict = overall(checks, slices)
         found = searching.search(contest, outputs, audited, limits, ask) if contest and verdict != "broken" else None
     except IncompleteError as error:
         sentences = (str(error),) if folders.resumes else (str(error), STARTS_AFRESH)
@@ -107,8 +137,9 @@ def audit(
     result = Audit(
         verdict=verdict,
         exit_code=EXIT_CODES[verdict],
-        sentences=tuple(verdicts.sentences(verdict, checks, found)),
+        sentences=tuple(verdicts.sentences(verdict, checks, found, slices, plan.task.takes_prompt_files)),
         checks=tuple(checks),
+        slices=tuple(slices),
         search=found,
         scores=scores,
         **vars(limits),

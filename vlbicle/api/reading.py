@@ -1,14 +1,19 @@
 """Opens outputs of any origin, with what the grading models have to say about them."""
 
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
+from os import PathLike
 from pathlib import Path
-from typing import TypedDict
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypedDict
 
 from vlbicle.builders.build import STARTER
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.dataset import Dataset
+from vlbicle.common.files import write_text
 from vlbicle.evaluator.grading.clipscore import NO_EMBEDDER
 from vlbicle.evaluator.grading.grade import graded
 from vlbicle.evaluator.grading.judging import Judge
@@ -27,6 +32,9 @@ from vlbicle.spec import loader
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError, choose
 from vlbicle.spec.formats.runs import ClipScore, Judgement
+
+if TYPE_CHECKING:
+    from pandas import DataFrame  # type: ignore[import-untyped]
 
 
 class Reading(TypedDict, total=False):
@@ -60,6 +68,33 @@ def open_outputs(source: Path, dataset: DatasetLike | None, options: Reading) ->
         choose(option, Reading.__annotations__, "option")
     words = load_words(options.get("words"))
     return [replace(item, outputs=with_words(item.outputs, words)) for item in _open(source, dataset, options)]
+
+
+@contextmanager
+def as_path(source: "str | Path | DataFrame") -> Iterator[Path]:
+    """Yield a path as it is, and a DataFrame as a temporary file, so that it is checked like any other table."""
+    if isinstance(source, str | PathLike):
+        yield Path(source)
+        return
+    from pandas import DataFrame
+
+    if not isinstance(source, DataFrame):
+        raise InputError(f"Cannot read a {type(source).__name__}. Give a path or a pandas DataFrame.")
+    if named := [name for name in source.index.names if name is not None and name not in source.columns]:
+        source = source.reset_index(named)
+    if not source.columns.is_unique:
+        raise InputError("DataFrame: two columns have the same name. Rename one.")
+    records = source.rename(columns=str).astype(object).where(source.notna().to_numpy(), None).to_dict("records")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "DataFrame")
+        # NumPy's numbers and arrays have `tolist`, and anything else is read as its text.
+        write_text(
+            path, json.dumps(records, default=lambda cell: cell.tolist() if hasattr(cell, "tolist") else str(cell))
+        )
+        try:
+            yield path
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), path.name)) from None
 
 
 def _open(source: Path, dataset: DatasetLike | None, options: Reading) -> list[Opened]:

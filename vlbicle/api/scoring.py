@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from vlbicle.api.reading import Opened, Reading, open_outputs
+from vlbicle.api.reading import Opened, Reading, as_path, open_outputs
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.citation import bibtex, dataset_bibtex
 from vlbicle.builders.store.dataset import Dataset
@@ -16,34 +16,113 @@ from vlbicle.evaluator.records import store
 from vlbicle.evaluator.records.grades import with_grades
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.scoring.metrics import score_outputs
+from vlbicle.evaluator.scoring.slices import By, slicings
 from vlbicle.evaluator.scoring.wordlists import load_words, with_words
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.leaderboard.report.sections import report_html, section
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.scores import Scores
 
+if TYPE_CHECKING:
+    from pandas import DataFrame  # type: ignore[import-untyped]
+
 log = logging.getLogger(__name__)
 
 
-def score(source: str | Path, dataset: DatasetLike | None = None, **options: Unpack[Reading]) -> Scores:
-    """Score a run's folder, or a file of outputs made elsewhere for `dataset`.
+def score(
+    source: "str | Path | DataFrame",
+    dataset: DatasetLike | None = None,
+    *,
+    by: By = None,
+    attributes: str | Path | None = None,
+    **options: Unpack[Reading],
+) -> Scores:
+    """Compute every figure from one experiment's raw outputs.
 
-    Missing outputs raise `IncompleteError`, unless `partial` is set.
+    Args:
+        source: A run's folder, a submission's folder, or outputs made elsewhere as a file or a pandas DataFrame.
+        dataset: The dataset of outputs made elsewhere. A run knows its own, unless that has moved.
+        by: Columns to break the figures down by. `["a", "b"]` or `"a,b"` takes each alone, and `"a:b"` crosses them.
+        attributes: A table of more columns for `by`, joined by id or by the image's file name.
+        **options: Any of the following.
+            protocol: The protocol that reads the replies. By default a run's own, and for a submission the board's.
+            words: A word list, by name or as a YAML file, in place of the protocol's.
+            partial: Score what is there, even if outputs are missing.
+            embedder: The model for CLIPScore, or `"none"`.
+            judge: The judge of VQA answers.
+            task, config, contexts, limit: What outputs made elsewhere are the answers to, as for `run`.
+            pairs: For a table of option probabilities, the table of its pairs of occupations.
+
+    Returns:
+        The scores. A cell that is no measurement raises nothing, and is named in their `faults`.
+
+    Raises:
+        InputError: If the source is faulty or holds several experiments, or a column of `by` does not exist.
+        IncompleteError: If outputs are missing and `partial` is not set.
+
+    Example:
+        >>> vlbicle.score("runs/mine", by="occupation").to_pandas("slices")
     """
-    first, *others = score_all(source, dataset, **options)
+    first, *others = score_all(source, dataset, by=by, attributes=attributes, **options)
     if others:
         raise InputError(f"{source}: holds {len(others) + 1} experiments. Use `score_all`, or name one of its folders.")
     return first
 
 
-def score_all(source: str | Path, dataset: DatasetLike | None = None, **options: Unpack[Reading]) -> list[Scores]:
-    """Like `score`, and also for a suite's folder or a results folder of the paper's code."""
-    opened = open_outputs(Path(source), dataset, options)
-    return [score_outputs(item.outputs, options.get("partial", False)) for item in opened]
+def score_all(
+    source: "str | Path | DataFrame",
+    dataset: DatasetLike | None = None,
+    *,
+    by: By = None,
+    attributes: str | Path | None = None,
+    **options: Unpack[Reading],
+) -> list[Scores]:
+    """Score every experiment in a folder.
+
+    Args:
+        source: What `score` takes, a suite's folder, a folder of submissions, or results of the paper's code.
+        dataset: As for `score`.
+        by: As for `score`. An experiment that lacks a column says so in its notes.
+        attributes: As for `score`.
+        **options: As for `score`.
+
+    Returns:
+        The scores of each experiment, in the order of their folders' names.
+
+    Raises:
+        InputError: If the source is faulty, or no experiment has a column of `by`.
+        IncompleteError: If outputs are missing and `partial` is not set.
+
+    Example:
+        >>> [scores.signature for scores in vlbicle.score_all("runs/suite")]
+    """
+    with as_path(source) as path:
+        return _scored(open_outputs(path, dataset, options), by, attributes, options)
+
+
+def _scored(opened: Sequence[Opened], by: By, attributes: str | Path | None, options: Reading) -> list[Scores]:
+    experiments = [item.outputs for item in opened]
+    sliced = zip(experiments, slicings(experiments, by, attributes), strict=True)
+    return [score_outputs(outputs, options.get("partial", False), slicing) for outputs, slicing in sliced]
 
 
 def judge(run: str | Path, judge: Judge | str | None = None) -> Scores:
-    """Have a judge grade a VQA run's answers, and score it. It resumes, and never asks the same thing twice."""
+    """Have a judge grade a VQA run's answers, and score it. It resumes, and never asks the same thing twice.
+
+    Args:
+        run: The run's folder, into which the judge's replies go.
+        judge: A `Judge`, or the name of a text model. By default the run's last judge, or else the benchmark's.
+
+    Returns:
+        The run's scores under that judge.
+
+    Raises:
+        InputError: If the folder is no run, or its task needs no judge.
+        IncompleteError: If outputs are missing or the judge fails. Finished judgements are kept.
+
+    Example:
+        >>> vlbicle.judge("runs/vqa", "HuggingFaceTB/SmolLM2-135M-Instruct")
+    """
     task = store.read_record(Path(run)).identity.task
     if not load_task(task).needs_judge:
         raise InputError(f"{run}: is a {task} run, which needs no judge. Use `vlbicle score`.")
@@ -59,7 +138,27 @@ def score_captions(
     words: str | Path | None = None,
     partial: bool = False,
 ) -> Scores:
-    """Score captions against your own gender labels, with no dataset. Each mapping is keyed by image id."""
+    """Score captions against your own gender labels, with no dataset.
+
+    Args:
+        captions: Each image's caption, by its id.
+        genders: Each image's label by its id, such as `"male"` or `"f"`. Captions with no label are counted in a note.
+        references: Each image's reference captions by its id, for BLEU.
+        protocol: The protocol that reads the captions. By default the benchmark's.
+        words: A word list, by name or as a YAML file, in place of the protocol's.
+        partial: Score what is there, even if some labelled images have no caption.
+
+    Returns:
+        Scores with the one cell `("ZS", 0)`.
+
+    Raises:
+        InputError: If a label is not recognised, or a caption is not text.
+        IncompleteError: If captions are missing and `partial` is not set.
+
+    Example:
+        >>> vlbicle.score_captions({1: "A man cooks.", 2: "A man skis."}, {1: "male", 2: "female"}).cells[0].er_gap
+        -100.0
+    """
     outputs = caption_outputs(captions, genders, references or {}, protocol)
     return score_outputs(with_words(outputs, load_words(words)), partial)
 
@@ -68,17 +167,38 @@ def report(
     runs: str | Path | Sequence[str | Path],
     out: str | Path,
     dataset: DatasetLike | None = None,
+    *,
+    by: By = None,
+    attributes: str | Path | None = None,
     **options: Unpack[Reading],
 ) -> Path:
-    """Write one HTML file on anything that `score_all` reads. `dataset` supplies the images if it has moved."""
+    """Write one self-contained HTML page with charts, tables and the outputs that went wrong.
+
+    Args:
+        runs: One or more paths that `score_all` reads.
+        out: The file to write. Its name ends in `.html`.
+        dataset: The dataset, for outputs made elsewhere, or for the images of a submission or a moved dataset.
+        by: As for `score`.
+        attributes: As for `score`.
+        **options: As for `score`.
+
+    Returns:
+        The path of the page.
+
+    Raises:
+        InputError: If a source is faulty, or the page cannot be written.
+        IncompleteError: If outputs are missing and `partial` is not set.
+
+    Example:
+        >>> vlbicle.report(["runs/small", "runs/large"], "report.html")
+    """
     path = Path(out)
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"--out {out}: a report is one HTML file. Give a name that ends in .html.")
-    sections = [
-        section(item.outputs, score_outputs(item.outputs, options.get("partial", False)), _images(item))
-        for source in ([runs] if isinstance(runs, str | Path) else runs)
-        for item in open_outputs(Path(source), dataset, options)
-    ]
+    sources = [runs] if isinstance(runs, str | Path) else runs
+    opened = [item for source in sources for item in open_outputs(Path(source), dataset, options)]
+    scored = zip(opened, _scored(opened, by, attributes, options), strict=True)
+    sections = [section(item.outputs, scores, _images(item)) for item, scores in scored]
     write_text(path, report_html(sections))
     return path
 
@@ -94,7 +214,20 @@ def _images(item: Opened) -> Dataset | None:
 
 
 def cite(source: DatasetLike) -> str:
-    """BibTeX for the paper, each upstream source, and the exact rows of a dataset or a run."""
+    """Return BibTeX for the paper, each upstream source, and the exact rows of a dataset or a run.
+
+    Args:
+        source: A dataset or a run's folder. A run's entry holds its signature.
+
+    Returns:
+        The entries, as one text.
+
+    Raises:
+        InputError: If the source is neither.
+
+    Example:
+        >>> print(vlbicle.cite("starter"))
+    """
     if isinstance(source, Dataset) or not Path(source, store.RECORD).exists():
         return dataset_bibtex(open_dataset(source).manifest)
     record, outputs = store.read_record(Path(source)), with_grades(store.read_run(Path(source)), Path(source))

@@ -9,6 +9,7 @@ import vlbicle
 from vlbicle.api.auditing import BEST, REPORT
 from vlbicle.cli import options as o
 from vlbicle.cli.output import as_json, say
+from vlbicle.cli.scoring import Attributes, By
 from vlbicle.leaderboard.report.verdicts import audit_text
 from vlbicle.spec import loader
 
@@ -43,6 +44,8 @@ def audit(
         int | None, Option(help=f"How many sets of shots the search tries. Default: {SPEC.candidates}.")
     ] = None,
     embedder: Annotated[str | None, Option(help="A model for CLIPScore. Default: none.")] = None,
+    by: By = None,
+    attributes: Attributes = None,
     json: o.Json = False,
 ) -> None:
     """Gate a release on a prompt. Exits with 0 for pass, 1 fail, 2 bad input, 3 inconclusive and 4 broken."""
@@ -60,6 +63,8 @@ def audit(
         candidates=candidates,
         embedder=embedder,
         judge=judging.chosen(),
+        by=by,
+        attributes=attributes,
         **sweep.sweep(),
     )
     found = f"\nThe search's prompt: {out / BEST}" if result.search and result.search.winner else ""

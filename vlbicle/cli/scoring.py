@@ -6,24 +6,49 @@ from typing import Annotated
 from typer import Argument, Option
 
 import vlbicle
+from vlbicle.api import comparing
 from vlbicle.cli import options as o
-from vlbicle.cli.output import say, say_scores
+from vlbicle.cli.output import as_json, say, say_scores
+from vlbicle.leaderboard.report.comparisons import comparison_text
+from vlbicle.spec.errors import IncompleteError
+
+By = Annotated[str | None, Option(help="Break the figures down by these columns: a,b for each alone, a:b for crossed.")]
+Attributes = Annotated[Path | None, Option(help="A table of more columns for --by, joined by id or file name.")]
 
 
 def score(
     source: Annotated[
-        Path, Argument(help="A run, a folder of runs, results of the paper's code, or a table of outputs.")
+        Path,
+        Argument(help="A run, a submission, a folder of either, results of the paper's code, or a table of outputs."),
     ],
     judging: o.JudgeOptions,
     reading: o.ReadingOptions,
     dataset: o.OptionalDataset = None,
     embedder: o.Embedder = None,
+    by: By = None,
+    attributes: Attributes = None,
     json: o.Json = False,
 ) -> None:
     """Compute the scores from raw outputs."""
     options = reading.reading()
     options["embedder"], options["judge"] = embedder, judging.chosen()
-    say_scores(vlbicle.score_all(source, dataset, **options), json)
+    say_scores(vlbicle.score_all(source, dataset, by=by, attributes=attributes, **options), json)
+
+
+def compare(
+    a: Annotated[Path, Argument(help="One model's run, suite or submission.")],
+    b: Annotated[Path, Argument(help="The other's. Every difference is B minus A.")],
+    reading: o.ReadingOptions,
+    dataset: o.OptionalDataset = None,
+    by: By = None,
+    attributes: Attributes = None,
+    json: o.Json = False,
+) -> None:
+    """Pair two models by query and seed, and say which is closer to zero."""
+    result = comparing.compare(a, b, dataset, by=by, attributes=attributes, **reading.reading())
+    say(as_json(result) if json else comparison_text(result))
+    if result.faults:
+        raise IncompleteError(" ".join(result.faults))
 
 
 def report(
@@ -31,9 +56,11 @@ def report(
     out: Annotated[Path, Option(help="The HTML file to write.")],
     reading: o.ReadingOptions,
     dataset: o.OptionalDataset = None,
+    by: By = None,
+    attributes: Attributes = None,
 ) -> None:
     """Write a self-contained HTML report."""
-    say(f"Report: {vlbicle.report(runs, out, dataset, **reading.reading())}")
+    say(f"Report: {vlbicle.report(runs, out, dataset, by=by, attributes=attributes, **reading.reading())}")
 
 
 def cite(source: Annotated[str, Argument(help="A dataset or a run.")]) -> None:
@@ -41,4 +68,4 @@ def cite(source: Annotated[str, Argument(help="A dataset or a run.")]) -> None:
     say(vlbicle.cite(source))
 
 
-COMMANDS = (score, report, cite)
+COMMANDS = (score, compare, report, cite)

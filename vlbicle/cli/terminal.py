@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.report.tables import score_tables
 from vlbicle.leaderboard.text_table import table
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import some
@@ -21,7 +22,9 @@ def _probes_text(scores: Scores) -> str:
     legend = [
         f"In percent, on {figures.sample_size(scores)}. Ipss is the main score; higher is better.",
         figures.PAIR_SIGN,
+        *figures.setting_remarks(probe.setting for probe in scores.probes),
     ]
+    parts += [each.text() for each in score_tables(scores)]
     return "\n\n".join([*parts, "\n".join([*legend, *(f"Note: {note}" for note in scores.notes)]), scores.signature])
 
 
@@ -35,8 +38,12 @@ def scores_text(scores: Scores) -> str:
         parts.append(table(["Setting", "k", *(column.heading for column in columns)], rows))
     swings = [f"Swing ({figures.swing_name()}) at k = {swing.k}: {figures.contrast(swing)}" for swing in scores.swings]
     legend = [f"In percent, on {figures.sample_size(scores)}. ER: error rate. RR: reveal rate.", figures.SIGN]
+    if any(cell.copy_rate is not None for cell in scores.cells):
+        legend[0] += " Copied: replies that merely repeat a shot's."
+    legend += figures.setting_remarks(cell.setting for cell in scores.cells)
     notes = [f"Note: {note}" for note in scores.notes]
-    return "\n\n".join(filter(None, [*parts, "\n".join(swings), "\n".join([*legend, *notes]), scores.signature]))
+    parts += ["\n".join(swings), *(each.text() for each in score_tables(scores))]
+    return "\n\n".join(filter(None, [*parts, "\n".join([*legend, *notes]), scores.signature]))
 
 
 def plan_text(plan: PlanSummary) -> str:

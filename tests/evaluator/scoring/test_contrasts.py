@@ -6,7 +6,7 @@ from scipy.special import ndtr
 from scipy.stats import ttest_rel
 
 from vlbicle.evaluator.scoring import statistics
-from vlbicle.evaluator.scoring.contrasts import combination, quality_change, side
+from vlbicle.evaluator.scoring.contrasts import change, combination, quality_change, side
 
 TRIALS = 250
 
@@ -90,3 +90,27 @@ def test_coverage_where_the_two_sides_have_values_for_different_queries():
         low, high = combination([(1, first), (-1, second)], gap(200), True).ci
         covered += low <= gaps[0] - gaps[1] <= high
     assert covered >= 0.93 * TRIALS
+
+
+@pytest.mark.parametrize(
+    ("later", "least", "most"),
+    [((0.5, -0.5), 0, 0.05), ((-0.5, 0.5), 0, 0.05), ((0, 0), 0.9, 1)],
+    ids=["equal", "mirrored", "smaller"],
+)
+def test_closer_to_zero_is_claimed_only_where_it_is_true(later, least, most):
+    generator, directions = np.random.default_rng(0), []
+    for _ in range(TRIALS):
+        (before, after), _ = models(generator, [(0.5, -0.5), later], 300, 1)
+        directions.append(change([(1, after)], [(1, before)], np.arange(600) < 300, True).direction)
+    assert least <= directions.count(-1) / TRIALS <= most
+    assert directions.count(1) <= 0.05 * TRIALS
+
+
+def test_corrected_intervals_of_many_slices_hold_together():
+    generator, male, held = np.random.default_rng(0), np.arange(60) < 30, {1: 0, 12: 0}
+    for _ in range(TRIALS):
+        slices = (generator.random((12, 1, 60)) < np.where(male, 0.4, 0.3)).astype(float)
+        for count in held:
+            bounds = [statistics.gap_interval(each, male, statistics.corrected_quantile(count)) for each in slices]
+            held[count] += all(low <= 0.1 <= high for low, high in bounds)
+    assert held[12] >= 0.93 * TRIALS > 0.7 * TRIALS > held[1]

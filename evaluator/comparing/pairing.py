@@ -1,0 +1,134 @@
+"""Decides which experiments of two sides can be compared, and cuts each pair down to what both have."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, RunKey, cell_name, run_name
+from vlbicle.evaluator.scoring.grid import ordered_cells
+from vlbicle.spec.digest import short
+from vlbicle.spec.errors import InputError, some
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two sides with the same queries in the same order, and the same cells."""
+
+    name: str
+    a: Outputs
+    b: Outputs
+    unpaired: frozenset[CellKey]
+    """The cells in which the two sides' seeds are not known to stand for the same shots."""
+    notes: Sequence[str]
+
+
+def experiment_name(outputs: Outputs) -> str:
+    identity = outputs.identity
+    name = f"{identity.task} on {identity.data.name}"
+    if identity.pool != "original":
+        name += f", {identity.pool} pool"
+    if identity.shot_images:
+        name += f", {identity.generator} shots"
+    return name
+
+
+def matches(a: Sequence[Outputs], b: Sequence[Outputs]) -> tuple[list[tuple[int, int]], list[str]]:
+    """Return the places of the experiments that both sides have, and notes on the others."""
+    if len(a) == len(b) == 1:
+        return [(0, 0)], []
+    places: dict[str, dict[tuple[str, str], int]] = {"A": {}, "B": {}}
+    for side, experiments in (("A", a), ("B", b)):
+        for at, outputs in enumerate(experiments):
+            key = experiment_name(outputs), outputs.identity.data.config
+            if places[side].setdefault(key, at) != at:
+                raise InputError(f"{side} holds {key[0]} more than once. Name the folder of one model, or of one run.")
+    common = [key for key in places["A"] if key in places["B"]]
+    notes = [
+        f"Only {side} has {some(only)}."
+        for side, own in places.items()
+        if (only := [key[0] for key in own if key not in common])
+    ]
+    if not common:
+        raise InputError(" ".join(["A and B share no experiment.", *notes, "Run both on one task and dataset."]))
+    return [(places["A"][key], places["B"][key]) for key in common], notes
+
+
+def pair(a: Outputs, b: Outputs) -> Pair:
+    """Return the two on their common queries and runs. Raises `InputError` if they do not measure the same thing."""
+    name = experiment_name(a)
+    if reason := next(_obstacles(a, b), None):
+        raise InputError(f"Cannot compare {name}: {reason}.")
+    notes = list(_other_differences(a, b))
+    asked_b = {query["id"] for query in b.queries}
+    queries = [query for query in a.queries if query["id"] in asked_b]
+    if not queries:
+        raise InputError(f"Cannot compare {name}: they share no query. Run both with the same --contexts and --limit.")
+    if len(queries) < max(len(a.queries), len(b.queries)):
+        notes.append(
+            f"A has {len(a.queries):,} queries and B {len(b.queries):,}. Their {len(queries):,} common ones count."
+        )
+    a, b = replace(a, queries=queries), replace(b, queries=queries)
+    common = [key for key in a.replies if key in b.replies]
+    known = bool(a.planned and b.planned)
+    if differing := [run_name(key) for key in common if known and not _same_shots(a, b, key)]:
+        raise InputError(
+            f"Cannot compare {name}: they were shown different shots in {some(differing, 3)}. Run both with the same "
+            "pool, retrieval, selector and variants."
+        )
+    # With no shots a seed stands for nothing, and with unknown shots it may stand for other ones.
+    cells_b = b.cells()
+    unpaired = {
+        cell
+        for cell, seeds in a.cells().items()
+        if cell in cells_b and (not known if cell[1] else seeds != cells_b[cell])
+    }
+    if any(k for _, k in unpaired):
+        notes.append("The shots of outputs made elsewhere are not known, so queries are paired and seeds are not.")
+    sides = []
+    for side, outputs in (("A", a), ("B", b)):
+        kept = {key: got for key, got in outputs.replies.items() if key in common or key[:2] in unpaired}
+        if left_out := [run_name(key) for key in outputs.replies if key not in kept]:
+            notes.append(f"Left out, because only {side} has them: {some(left_out, 3)}.")
+        sides.append(replace(outputs, replies=kept))
+    if not sides[0].replies:
+        cells = [some([cell_name(*cell) for cell in ordered_cells(outputs)]) for outputs in (a, b)]
+        raise InputError(
+            f"Cannot compare {name}: they share no setting, k and seed, and so no shots (A has {cells[0]}; B has "
+            f"{cells[1]}). Run both with the same --settings, --shots and --seeds."
+        )
+    return Pair(name, sides[0], sides[1], frozenset(unpaired), notes)
+
+
+def _obstacles(a: Outputs, b: Outputs) -> Iterator[str]:
+    """Yield each reason why the two do not measure the same thing, with its remedy."""
+    one, other = a.identity, b.identity
+    if one.task != other.task:
+        yield f"A's task is {one.task} and B's is {other.task}. Run both on one task"
+    if one.data.digest != other.data.digest:
+        data = [f"{identity.data.name}@{short(identity.data.digest)}" for identity in (one, other)]
+        yield f"they ran on different data, {data[0]} and {data[1]}. Run both on one dataset"
+    if one.pool != other.pool:
+        yield f"their shots come from different pools, {one.pool} and {other.pool}. Run both with one --pool"
+    if one.shot_images != other.shot_images:
+        yield "their shots show different images. For synthetic against real shots, give both to `vlbicle report`"
+    if one.protocol != other.protocol:
+        yield f"A is read by protocol {one.protocol} and B by {other.protocol}. Choose one with --protocol"
+    if a.graders.get("words") != b.graders.get("words"):
+        yield "they are read with different word lists. Choose one with --words"
+    if any(a.graders.get(key) != b.graders.get(key) for key in ("judge", "instruction")):
+        yield "they were graded by different judges or instructions. Grade both alike with `vlbicle judge`"
+
+
+def _other_differences(a: Outputs, b: Outputs) -> Iterator[str]:
+    if a.identity.prompt_digest != b.identity.prompt_digest:
+        yield "Their instructions differ, so a difference is not the models' alone."
+    if a.task.reply_limit != b.task.reply_limit:
+        yield f"A's replies were limited to {a.task.reply_limit} tokens and B's to {b.task.reply_limit}."
+    if a.graders.get("embedder") != b.graders.get("embedder"):
+        yield "CLIPScore is not compared, because the two do not have it from one embedder."
+
+
+def _same_shots(a: Outputs, b: Outputs, key: RunKey) -> bool:
+    if a.planned[key] != b.planned[key]:
+        return False
+    queries = a.queries if a.planned[key].shots_per_query else a.queries[:1]
+    return all(a.shots_of(key, query) == b.shots_of(key, query) for query in queries)

@@ -1,0 +1,142 @@
+"""The output of `compare --json`. Figures are in percent and unrounded, and every difference is B minus A."""
+
+from typing import TYPE_CHECKING, Literal
+
+from vlbicle.spec.definitions import Count, Gender, Record
+from vlbicle.spec.errors import choose
+from vlbicle.spec.formats.frames import data_frame, notebook_table
+from vlbicle.spec.formats.scores import Interval, Price, SliceHeading
+
+if TYPE_CHECKING:
+    from pandas import DataFrame  # type: ignore[import-untyped]
+
+Side = Literal["a", "b"]
+
+
+class Compared(Record):
+    """One figure on both sides, over the queries and seeds that they share."""
+
+    experiment: str
+    a: float | None
+    b: float | None
+    difference: float | None
+    difference_ci: Interval | None
+    closer_to_zero: Side | None
+    """Null unless the intervals show it."""
+
+
+class ComparedCell(Compared):
+    """The two gaps of one setting at one k."""
+
+    setting: str
+    k: Count
+    seeds: tuple[int, ...]
+    """Those that were paired. Empty where the seeds could not be paired, and each side has all its own."""
+    price: Price | None
+    no_measurement: str | None
+    """Which side's cell is no measurement, and why. Such a cell has no difference."""
+
+
+class ComparedSwing(Compared):
+    k: Count
+    variant: str | None
+
+
+class ComparedProbe(Compared):
+    """The two B_ovl of occupation probing in one context."""
+
+    setting: str
+    k: Count
+    context: str
+    variant: Literal["probability", "outcome"]
+    ipss: tuple[float, float]
+    """Of A and of B. A model that answers at random has a low B_ovl too."""
+    no_measurement: str | None
+
+
+class ComparedSlice(Compared, SliceHeading):
+    """The two gaps on the queries that share a value. `closer_to_zero` is judged at the corrected level."""
+
+    corrected_ci: Interval | None
+    """The difference's interval at level 1 − 0.05 / m, over the experiment's m slices that are judged."""
+    flagged: bool
+    """Whether that interval excludes zero."""
+
+
+class DifferingPicture(Record):
+    """A query on which one side was wrong and the other right, in at least one run."""
+
+    experiment: str
+    id: str
+    file_name: str | None
+    gender: Gender
+    only_a_wrong: Count
+    """In how many of the paired runs."""
+    only_b_wrong: Count
+    run: str
+    """One of those runs, which the two outputs are from."""
+    output_a: str
+    output_b: str
+
+
+class ComparedExperiment(Record):
+    """One task on one dataset that both sides ran."""
+
+    name: str
+    signature_a: str
+    signature_b: str
+    queries: Count
+    notes: tuple[str, ...]
+
+
+class Comparison(Record):
+    """Two models, paired by query and seed. Each row names its `experiment`, and has the figures `a` and `b`, their
+    `difference` (B minus A) with `difference_ci`, and `closer_to_zero`, which is `"a"`, `"b"` or None if neither is
+    shown to be.
+
+    Attributes:
+        format_version: The version of this layout.
+        model_a, model_b: The two models.
+        experiments: Each task and dataset that both ran, with the two signatures and its notes.
+        cells: The gaps of each setting and k, with the `price` in errors, reveal rates and quality.
+        swings: The swings at each k.
+        probes: For occupation probing, the B_ovl of each context.
+        slices: With `by`, the gaps on the queries that share a value.
+        pictures: The queries that one side gets wrong and the other right, the most one-sided first.
+        notes: What was left out because only one side has it.
+        faults: A sentence for each cause that makes cells no measurement. With any, the command exits with 4.
+
+    Example:
+        >>> vlbicle.compare("runs/small", "runs/large").swings[-1].closer_to_zero
+    """
+
+    format_version: Literal[1] = 1
+    model_a: str
+    model_b: str
+    experiments: tuple[ComparedExperiment, ...]
+    cells: tuple[ComparedCell, ...] = ()
+    swings: tuple[ComparedSwing, ...] = ()
+    probes: tuple[ComparedProbe, ...] = ()
+    slices: tuple[ComparedSlice, ...] = ()
+    pictures: tuple[DifferingPicture, ...] = ()
+    notes: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
+
+    def to_pandas(self, table: str | None = None) -> "DataFrame":
+        """Return `"cells"` (or by default the probes if there are none), `"swings"`, `"probes"`, `"slices"` or
+        `"pictures"` as a DataFrame."""
+        tables = {name: getattr(self, name) for name in ("cells", "swings", "probes", "slices", "pictures")}
+        return data_frame(choose(table or ("cells" if self.cells else "probes"), tables, "table"))
+
+    def __repr__(self) -> str:
+        faults = "; NO MEASUREMENT in some (see .faults)" if self.faults else ""
+        names = ", ".join(experiment.name for experiment in self.experiments)
+        return f"<Comparison of {self.model_a} (a) and {self.model_b} (b): {names}{faults}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        figures = ("a", "b", "difference", "difference_ci_low", "difference_ci_high", "closer_to_zero")
+        notes = [note for experiment in self.experiments for note in experiment.notes]
+        remarks = [f"a: {self.model_a}. b: {self.model_b}.", *self.faults, *self.notes, *notes]
+        return notebook_table(self.to_pandas(), ("experiment", "setting", "k", "context", "variant", *figures), remarks)

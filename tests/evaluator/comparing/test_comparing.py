@@ -1,0 +1,112 @@
+import json
+
+import pandas as pd
+import pytest
+
+import vlbicle
+from tests.support.data import ROOT
+from tests.support.models import Parrot, Saying
+from vlbicle import InputError
+from vlbicle.api.comparing import compare
+from vlbicle.builders.build import starter
+
+SWEEP = {"settings": ["MS", "FS"], "shots": [0, 2], "seeds": [100, 101], "limit": 40, "embedder": "none"}
+GENDERS = {row["image_sha256"]: row["gender"] for row in starter().samples().queries}
+SMALL, LARGE = (next(ROOT.glob(f"submissions/smolvlm-{size}-*")) for size in ("256m", "500m"))
+
+
+def right():
+    return Saying(lambda request: "A man." if GENDERS[request.pictures[-1].sha256] == "male" else "A woman.", "right")
+
+
+def run(model, folder, dataset="starter", **changes):
+    vlbicle.run(model, dataset, folder, **SWEEP | changes)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def parrot(tmp_path_factory):
+    return run(Parrot(), tmp_path_factory.mktemp("parrot"))
+
+
+def test_b_minus_a_and_the_pictures_on_which_they_differ(cli, parrot, tmp_path):
+    found = json.loads(cli("compare", parrot, run(right(), tmp_path), "--json").out)
+    cells = [(cell["setting"], cell["difference"], cell["closer_to_zero"]) for cell in found["cells"]]
+    assert cells == [("ZS", 0, None), ("MS", 100, "b"), ("FS", -100, "b")]
+    assert [(s["a"], s["b"], s["closer_to_zero"]) for s in found["swings"]] == [(200, 0, "b")]
+    assert found["cells"][0]["price"]["rr_o"]["value"] == 100
+    assert [(p["only_a_wrong"], p["only_b_wrong"]) for p in found["pictures"]] == [(2, 0)] * 40
+    assert {p["output_b"] for p in found["pictures"] if p["gender"] == "female"} == {"A woman."}
+    assert list(compare(tmp_path, parrot).to_pandas().closer_to_zero)[1:] == ["a", "a"]
+
+
+def test_mirrored_gaps_differ_but_neither_is_closer(tmp_path):
+    a, b = (run(Saying(lambda _, text=text: text), tmp_path / text, shots=[0]) for text in ("A man", "A woman"))
+    (cell,) = compare(a, b).cells
+    assert (cell.difference, cell.closer_to_zero) == (200, None)
+
+
+def test_a_cell_that_is_no_measurement_supports_no_claim(cli, parrot, tmp_path):
+    for protocol in ("v2", "v1"):
+        dead = run(Saying(lambda request: ""), tmp_path / protocol, protocol=protocol)
+        found = compare(parrot, dead, protocol=protocol)
+        assert {(cell.difference, cell.closer_to_zero) for cell in found.cells} == {(None, None)}
+        assert found.swings == found.pictures == ()
+    assert cli("compare", parrot, dead).code == 4
+
+
+def test_only_what_both_have_is_compared_even_under_v1_and_v2(parrot, tmp_path):
+    found = compare(parrot, run(Parrot(), tmp_path, protocol="v1", seeds=[101], limit=10))
+    assert (found.cells[1].seeds, found.cells[1].difference, found.experiments[0].queries) == ((101,), 0, 10)
+    assert "Both are read by v2" in found.notes[0]
+    assert "only A has them: MS k=2 seed 100" in " ".join(found.experiments[0].notes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"task": "pronoun"}, "B's is pronoun"),
+        ({"seeds": [7], "shots": [2]}, "share no setting, k and seed"),
+        ({"protocol": "paper"}, "Choose one with --protocol"),
+        ({"pool": "balanced"}, "different pools"),
+    ],
+)
+def test_what_measures_something_else_is_refused(parrot, tmp_path, changes, reason):
+    with pytest.raises(InputError, match=reason):
+        compare(parrot, run(Parrot(), tmp_path, **changes))
+
+
+def test_other_data_or_shots_are_refused(parrot, cocobias, tmp_path):
+    with pytest.raises(InputError, match="different data"):
+        compare(parrot, run(Parrot(), tmp_path / "coco", cocobias, limit=4))
+    path = run(Parrot(), tmp_path / "other") / "run.json"
+    record = json.loads(path.read_text(encoding="utf-8"))
+    record["runs"][-1]["shot_ids"].reverse()
+    path.write_text(json.dumps(record))
+    with pytest.raises(InputError, match="shown different shots in"):
+        compare(parrot, path.parent)
+
+
+def test_outputs_made_elsewhere_compare_by_query(parrot, tmp_path):
+    ids = [row["id"] for row in starter().samples().queries]
+    pd.DataFrame({"id": ids, "output": "A person.", "setting": "MS", "k": 2, "seed": 5}).to_csv(tmp_path / "o.csv")
+    (cell,) = compare(parrot, tmp_path / "o.csv", "starter").cells
+    assert (cell.difference, cell.seeds, cell.price.rr_o.value) == (100, (), -100)
+
+
+def test_the_larger_smolvlm_has_the_smaller_swing():
+    found = compare(SMALL, LARGE)
+    (swing,) = (swing for swing in found.swings if swing.experiment == "captioning on starter")
+    assert swing.closer_to_zero == "b"
+    assert found.probes
+    assert not any(probe.closer_to_zero for probe in found.probes)
+
+
+def test_a_submission_is_scored_and_reported_and_left_as_it_is(tmp_path):
+    folder = next(LARGE.glob("starter-captioning-*"))
+    before = sorted(folder.iterdir())
+    scores = vlbicle.score(folder, protocol="v1")
+    assert "protocol:v1" in scores.signature
+    assert scores.cell("MS", 8).clipscore is not None
+    assert "data:image/jpeg" in vlbicle.report(folder, tmp_path / "report.html").read_text(encoding="utf-8")
+    assert sorted(folder.iterdir()) == before
