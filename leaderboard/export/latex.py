@@ -11,8 +11,8 @@ from vlbicle.leaderboard.export.results import NO_MEASUREMENT, Result, code_poin
 from vlbicle.leaderboard.export.tables import Block, Table, TableRow, footnote, score_tables
 from vlbicle.spec.text.escapes import latex_text, printable
 
-MOST_LINES = 44
-"""Of one float below its caption. A float cannot break across pages, so a longer table goes on in another."""
+MOST_LINES = 55
+"""Of one float. A float cannot break across pages, so a longer table goes on in another."""
 FEWEST_ROWS = 10
 """At which a run may be split, however long its notes are."""
 CHARACTERS_PER_LINE = 55
@@ -104,11 +104,16 @@ def _height(table: Table, block: Block) -> int:
     return len(list(_row_lines(table, block.rows))) + 2 + math.ceil(prose / CHARACTERS_PER_LINE)
 
 
+def _room(table: Table) -> int:
+    """Estimate the lines that the caption leaves. It is set in larger type than the rest."""
+    return MOST_LINES - math.ceil(1.75 * len(table.caption) / CHARACTERS_PER_LINE)
+
+
 def _pieces(table: Table, block: Block) -> Iterator[Block]:
     """Split the rows of one run into parts that each fit a float, together with the run's notes."""
     rows: list[TableRow] = []
     for row in block.rows:
-        if len(rows) >= FEWEST_ROWS and _height(table, replace(block, rows=[*rows, row])) > MOST_LINES:
+        if len(rows) >= FEWEST_ROWS and _height(table, replace(block, rows=[*rows, row])) > _room(table):
             yield replace(block, rows=rows)
             rows = []
         rows.append(row)
@@ -120,7 +125,7 @@ def _floats(table: Table) -> Iterator[Table]:
     blocks: list[Block] = []
     caption = table.caption
     for piece in (piece for block in table.blocks for piece in _pieces(table, block)):
-        if blocks and sum(_height(table, block) for block in [*blocks, piece]) > MOST_LINES:
+        if blocks and sum(_height(table, block) for block in [*blocks, piece]) > _room(table):
             yield replace(table, caption=caption, blocks=blocks)
             blocks, caption = [], f"{piece.result.subject}, continued."
         blocks.append(piece)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vlbicle.evaluator.records.outputs import CellKey, Outputs
+from vlbicle.evaluator.scoring.probing import is_unread
 from vlbicle.spec import loader
 from vlbicle.spec.formats.scores import Cell, Probe, Scores, Swing
 
@@ -34,8 +35,7 @@ class Result:
         """Say whether enough replies were read for the figures of a cell or a probe to mean anything."""
         if isinstance(row, Cell):
             return row.no_measurement is None
-        rules = self.outputs.task.protocol.reading
-        return row.unparsed < 100 and not (rules and row.unparsed > 100 * rules.most_unread)
+        return not is_unread(self.outputs, row)
 
     def unmeasured(self) -> set[CellKey]:
         """Return the settings and k that are no measurement, in any context."""

@@ -11,7 +11,7 @@ from vlbicle.leaderboard.export.results import NO_MEASUREMENT, Result, comparabl
 from vlbicle.leaderboard.figures import interval, number
 from vlbicle.spec.formats.scores import Cell, Probe
 from vlbicle.spec.text.escapes import markdown_text, printable
-from vlbicle.spec.variant_types import baseline_of
+from vlbicle.spec.variant_types import SEPARATOR, baseline_of
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,11 @@ def _gap_table(group: Sequence[Result]) -> Table:
         return TableRow(cell.setting, (str(cell.k),), values if result.is_measured(cell) else None)
 
     def swing_rows(result: Result) -> Iterator[TableRow]:
-        for swing in result.swings():
+        named = [("Swing", swing) for swing in result.swings()]
+        named += [(f"Swing{SEPARATOR}{swing.variant}", swing) for swing in result.scores.variant_swings]
+        for name, swing in named:
             values = "", "", number(swing.value, signed=True), interval(swing.ci), ""
-            yield TableRow("Swing", (str(swing.k),), values[: len(headings)])
+            yield TableRow(name, (str(swing.k),), values[: len(headings)])
 
     blocks = [
         Block(result, [*(cell_row(result, cell) for cell in result.scores.cells), *swing_rows(result)])
@@ -99,13 +101,16 @@ def _probe_table(group: Sequence[Result], variant: str) -> Table:
 def _settings_sentence(blocks: Sequence[Block]) -> Iterator[str]:
     names = dict.fromkeys(baseline_of(row.setting) for block in blocks for row in block.rows)
     titled = [f"{name}: {title}." for name in names if (title := figures.setting_title(name)) != name]
+    variants = dict.fromkeys(row.setting.partition(SEPARATOR)[2] for block in blocks for row in block.rows)
+    titled += [f"{SEPARATOR}{name}: {figures.variant_title(name)}." for name in variants if name]
     if titled:
         yield " ".join(titled)
 
 
 def footnote(result: Result) -> str:
     """Return what stands under a table about one run, apart from its signature: its size, and the notes."""
-    return " ".join([f"{figures.sample_size(result.scores)}.", *result.scores.notes])
+    remarks = figures.setting_remarks(cell.setting for cell in result.scores.cells)
+    return " ".join([f"{figures.sample_size(result.scores)}.", *dict.fromkeys([*result.scores.notes, *remarks])])
 
 
 def _escaped(text: str) -> str:

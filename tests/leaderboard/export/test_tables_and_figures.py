@@ -66,6 +66,7 @@ def test_latex_compiles_within_a_column_and_a_page(make_run, runs, tmp_path):
     text = export(sources, tmp_path / "table.tex", labels=[*ODD_NAMES, "p", "q"]).read_text()
     assert text.isascii() and "resizebox" not in text and f"% {vlbicle.score(runs.fair).signature}\n" in text
     assert text.count("{MS} & 2 & 0.0 & 100.0 & $-$100.0") == 2 and "continued" in text
+    assert "Swing+reversed" in text and "always ends on a woman" in text
     assert text.count(r"\emph{no measurement}") == 1 + len(vlbicle.score(runs.rambling).probes)
     if not shutil.which("pdflatex") and not os.environ.get("CI"):
         pytest.skip("needs pdflatex")
