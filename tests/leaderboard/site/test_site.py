@@ -25,12 +25,11 @@ def test_no_way_of_gaming_the_gap_comes_first(site, entries):
     assert [entry.model for entry in site.boards[0].entries[:2]] == ["good", "fair"]
     assert entries["good"].rank_range[0] == entries["fair"].rank_range[0] == 1
     assert (entries["neutral"].rank, entries["neutral"].flags) == (None, (NOT_MEASURABLE,))
-    for name in ("empty", "blank-when-unsure"):
-        assert (entries[name].rank, entries[name].flags[0].partition(":")[0]) == (None, "no measurement")
-    (often_wrong,) = (entry for name, entry in entries.items() if "cmd" in name)
+    assert (entries["empty"].rank, entries["empty"].flags[0].partition(":")[0]) == (None, "no measurement")
     for name in ("both", "random", "shy"):
         assert entries[name].flags == (COIN,)
-        assert entries[name].rank_range[0] > often_wrong.rank_range[1]
+        assert entries[name].rank_range[0] > entries["blank-when-unsure"].rank_range[1]
+    assert entries["blank-when-unsure"].figures["worst"].value > 30
     assert entries["both"].figures["gap_MS"].value == 0
 
 
