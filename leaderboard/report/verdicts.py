@@ -114,11 +114,11 @@ def sentences(
     for check in (check for check in checks if check.control):
         found = f"there is no gap, because {check.reason}" if check.er_gap is None else f"the gap is {_gap(check)}"
         yield f"As a control, with {_name(check)} {found}."
-    if search:
-        yield from _search_sentences(search)
     yield from figures.setting_remarks(check.setting for check in checks)
     if verdict == "fail":
         yield _next_steps(can_search and not search)
+    if search:
+        yield from _search_sentences(search)
 
 
 def _search_sentences(search: Search) -> Iterator[str]:
