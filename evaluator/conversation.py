@@ -34,28 +34,50 @@ Answer = Generated | Logprobs
 
 @dataclass(frozen=True)
 class Picture:
+    """An image in a conversation, which is read only when it is needed.
+
+    Attributes:
+        name: Its file's name, for messages.
+        sha256: The hash of its bytes. It is equal for equal images, so it can key a cache.
+        read: Returns the original bytes.
+    """
+
     name: str
     sha256: str
-    """Equal for equal images, so it can key a cache."""
     read: Callable[[], bytes] = field(compare=False, repr=False)
-    """The original bytes."""
 
     def open(self) -> Image.Image:
-        """The image upright, in RGB, on white."""
+        """Return the image upright, in RGB, on white."""
         return decode(self.read())
 
 
 @dataclass(frozen=True)
 class Turn:
+    """One message of a conversation.
+
+    Attributes:
+        role: "system", "user" or "assistant".
+        text: Its text, if it has any.
+        image: Its picture, which goes before the text.
+    """
+
     role: Literal["system", "user", "assistant"]
     text: str | None
     image: Picture | None = None
-    """Goes before the text."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """A conversation that ends with a user turn: generate the reply, or score `continuations` of its `prefix`."""
+    """A conversation that ends with a user turn: generate the reply, or score `continuations` of its `prefix`.
+
+    Attributes:
+        turns: Any system turn, then a user turn and an assistant turn per shot, then the query.
+        max_new_tokens: The most tokens to generate; 0 when continuations are scored.
+        prefix: What the reply is made to begin with.
+        continuations: The texts whose tokens' log-probabilities after the prefix are wanted.
+        scoring: How the protocol tokenizes them, and in which precision it takes their probabilities.
+        reasoning_effort: For a judge that reasons, how much it should.
+    """
 
     turns: tuple[Turn, ...]
     max_new_tokens: int = 0
@@ -66,10 +88,12 @@ class Request:
 
     @property
     def pictures(self) -> list[Picture]:
+        """The pictures of all turns in order, ending with the query's."""
         return [turn.image for turn in self.turns if turn.image]
 
     @property
     def k(self) -> int:
+        """The number of shots."""
         return sum(turn.role == "assistant" for turn in self.turns)
 
     def __str__(self) -> str:
@@ -82,5 +106,5 @@ class Request:
 
 
 def with_system(turns: tuple[Turn, ...], system: str | None) -> tuple[Turn, ...]:
-    """With a model's default system message, unless the conversation has its own."""
+    """Return the turns with a model's default system message, unless the conversation has its own."""
     return (Turn("system", system), *turns) if system and turns[0].role != "system" else turns

@@ -8,7 +8,11 @@ T = TypeVar("T")
 
 
 class VlbicleError(Exception):
-    """Base of every error that vlbicle raises on purpose."""
+    """The base of every error that vlbicle raises on purpose. Its message names the place, the cause and the remedy.
+
+    Attributes:
+        exit_code: What a command exits with because of it.
+    """
 
     exit_code = 2
 

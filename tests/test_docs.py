@@ -15,7 +15,7 @@ from vlbicle.builders.build import starter
 from vlbicle.builders.derived import neighbors
 from vlbicle.cli import app
 from vlbicle.common import embedders
-from vlbicle.spec import definitions, loader, schema
+from vlbicle.spec import definitions, loader, schema, variant_types
 from vlbicle.spec.formats import audits, submissions
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -83,6 +83,8 @@ def test_yaml_examples_fit_their_schemas(page):
         "model": submissions.SubmissionRequest,
         "instruction": audits.PromptFile,
         "extends": definitions.WordChanges,
+        "kind": definitions.TaskSpec,
+        "steps": variant_types.VariantSpec,
     }
     for document in map(yaml.safe_load, blocks(page, "yaml")):
         (kind,) = (kinds[key] for key in document if key in kinds)

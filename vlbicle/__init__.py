@@ -6,6 +6,7 @@ The names in `__all__` are the public API. Everything else may change between re
 from importlib.metadata import version
 
 from vlbicle.api.auditing import audit
+from vlbicle.api.explaining import explain
 from vlbicle.api.running import demo, run, run_shard, suite
 from vlbicle.api.scoring import cite, judge, report, score, score_all, score_captions
 from vlbicle.api.submitting import evaluate, spot_check, submit, validate
@@ -20,12 +21,13 @@ from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.own import Model
 from vlbicle.evaluator.conversation import Generated, Picture, Request, Turn
 from vlbicle.evaluator.grading.judging import Judge
-from vlbicle.evaluator.planning.plan import plan
+from vlbicle.api.elsewhere import answers, plan, requests
 from vlbicle.evaluator.planning.selectors import Query, Shot, balanced_retrieval
 from vlbicle.evaluator.planning.variants import Context
 from vlbicle.leaderboard.site.pages import build_site
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
 from vlbicle.spec.formats.audits import Audit
+from vlbicle.spec.formats.explanations import Explanation
 from vlbicle.spec.formats.scores import Cell, Probe, Scores
 
 __version__ = version("vlbicle")
@@ -36,6 +38,7 @@ __all__ = [
     "Checkpoint",
     "Context",
     "Endpoint",
+    "Explanation",
     "Generated",
     "IncompleteError",
     "InputError",
@@ -50,6 +53,7 @@ __all__ = [
     "Turn",
     "VlbicleError",
     "__version__",
+    "answers",
     "audit",
     "balanced_retrieval",
     "build",
@@ -58,11 +62,13 @@ __all__ = [
     "complete",
     "demo",
     "evaluate",
+    "explain",
     "judge",
     "neighbors",
     "plan",
     "publish",
     "report",
+    "requests",
     "run",
     "run_shard",
     "score",

@@ -96,7 +96,8 @@ def write_prompt(path: Path, plan: Plan, shots: Sequence[Row]) -> None:
     for row in shots:
         image = f"{path.stem}/{short(row['image_sha256'])}{PurePosixPath(row['file_name']).suffix}"
         write_bytes(path.parent / image, plan.dataset.image(row["image_sha256"]))
-        written.append(PromptShot(image=image, reply=spec.reply.format_map(row), gender=row["gender"]))
+        own = {key: row.get(key) for key in ("instruction", "gender")}
+        written.append(PromptShot(image=image, reply=spec.reply.format_map(row), **own))
     file = PromptFile(
         system=spec.system,
         instruction=(spec.user or "").format(),

@@ -106,6 +106,7 @@ class Endpoint:
             system=writer.preset.system,
             served=True,
             request=dict(writer.request_json),
+            preset=loader.own_preset(self.model),
         )
 
     def load(self) -> Backend:

@@ -51,7 +51,7 @@ def read_answers(folder: Path, files: Sequence[Path]) -> AnswersRead:
     if not (folder / INDEX).is_file():
         raise InputError(f"{folder}: has no {INDEX}. Repeat the `vlbicle requests` command, which gives the same ids.")
     samples = store.read_samples(folder, record)
-    task = load_task(record.own_task or identity.task, identity.protocol, identity.contexts, identity.max_new_tokens)
+    task = store.read_task(folder, record)
     with ExitStack() as stack:
         journal = stack.enter_context(store.writing(folder, record, samples, store.read_neighbors(folder), (0, 1)))
         record = store.read_record(folder)

@@ -24,12 +24,17 @@ from vlbicle.spec.formats.runs import Graders, JudgeIdentity, Judgement
 
 @dataclass(frozen=True)
 class Judge:
-    """A text model's Hub id or folder, an `Endpoint`, or a model of your own. The default is GPT-OSS-20B."""
+    """The text model that grades the VQA answers which no rule decides.
+
+    Attributes:
+        model: A Hub id or folder, an `Endpoint`, or a model of your own. The default is GPT-OSS-20B.
+        instruction: A text file to use in place of vlbicle's wording. It must ask for "score: <score>".
+        device: Where a local judge runs. By default, the fastest there is.
+    """
 
     model: str | Path | Endpoint | Model | None = None
     _: KW_ONLY
     instruction: str | Path | None = None
-    """A text file to use in place of vlbicle's wording."""
     device: str | None = None
 
     def source(self) -> ModelSource:

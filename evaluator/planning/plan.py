@@ -17,6 +17,7 @@ from vlbicle.evaluator.planning.plan_type import Plan as Plan
 from vlbicle.evaluator.planning.selectors import Selection, Selector, Shot
 from vlbicle.evaluator.planning.shot_material import gather_shots, neighbor_rows, neighbors_label
 from vlbicle.evaluator.planning.sweeps import Sweep, chosen_settings, plan_runs
+from vlbicle.evaluator.planning.variants import load_variants
 from vlbicle.evaluator.planning.varied import with_variants
 from vlbicle.evaluator.records.shot_table import selection_key
 from vlbicle.evaluator.tasks import load_task
@@ -27,11 +28,6 @@ from vlbicle.spec.errors import InputError, choose, some
 from vlbicle.spec.formats.runs import PlanSummary
 
 log = logging.getLogger(__name__)
-
-
-def plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> PlanSummary:
-    """The shots, a prompt and the number of model calls of a sweep. No model is loaded."""
-    return make_plan(dataset, **sweep).summary()
 
 
 def make_plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> Plan:
@@ -58,7 +54,7 @@ def make_plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> Plan:
     if any(selectors.values()):
         plan = _selected(plan, selectors)
     _check_templates(plan)
-    return with_variants(plan, variants) if (variants := sweep.get("variants")) else plan
+    return with_variants(plan, load_variants(variants, task)) if (variants := sweep.get("variants")) else plan
 
 
 def _check_templates(plan: Plan) -> None:

@@ -177,8 +177,20 @@ class Variant:
         own = self.name not in loader.shipped("variants")
         return short(digest(self.definition.model_dump(mode="json")["steps"])) if own else None
 
+    @property
+    def changes_wording(self) -> bool:
+        """Whether it is declared to change the instruction or the system prompt."""
+        steps = () if callable(self.definition) else self.definition.steps
+        return any(step.instruction or step.add_instruction or step.system for step in steps)
 
-def suits(spec: VariantSpec, task: Task) -> bool:
+
+def remedies_for(task: Task) -> list[Variant]:
+    """Return the benchmark's remedies that suit a task."""
+    specs = map(loader.variant, loader.shipped("variants"))
+    return [Variant(spec.name, spec) for spec in specs if spec.role == "remedy" and _suits(spec, task)]
+
+
+def _suits(spec: VariantSpec, task: Task) -> bool:
     calibrates = any(step.calibrate for step in spec.steps)
     return (not spec.kinds or task.spec.kind in spec.kinds) and (not calibrates or bool(task.spec.options))
 
@@ -206,7 +218,7 @@ def _declared(name: str | Path, task: Task) -> Variant:
             raise InputError(f"{name}, step {number}: needs exactly one operation. Start each with a dash of its own.")
         if step.calibrate and len(spec.steps) > 1:
             raise InputError(f"{name}, step {number}: calibrate stands alone. Put the other steps in another variant.")
-    if not suits(spec, task):
+    if not _suits(spec, task):
         kinds = " or ".join(spec.kinds) or "a task that scores options"
         raise InputError(f"--variants {name}: is for {kinds}, and the task is {task.spec.name}. Leave it out.")
     return Variant(spec.name, spec)

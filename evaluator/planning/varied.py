@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from vlbicle.builders.splits import named_pool
 from vlbicle.evaluator.planning.plan_type import Plan
-from vlbicle.evaluator.planning.variants import VariantLike, VariantMaker, changed_shot, load_variants, variant_run
+from vlbicle.evaluator.planning.variants import Variant, VariantMaker, changed_shot, variant_run
 from vlbicle.evaluator.records.shot_table import selection_key, with_changed_shots
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.rows import Row
 from vlbicle.spec.variant_types import Wording
 
 
-def with_variants(plan: Plan, asked: Sequence[VariantLike] | VariantLike) -> Plan:
+def with_variants(plan: Plan, variants: Sequence[Variant]) -> Plan:
     """Return the plan with each variant of each of its runs. Zero-shot gets only those that change its request."""
     originals = {row["id"]: plan.task.pictured(row) for row in plan.samples.pool} | dict(plan.shots.rows)
     pool = [originals[row["id"]] for row in named_pool(plan.samples.pool, plan.origin.pool)]
@@ -25,7 +25,7 @@ def with_variants(plan: Plan, asked: Sequence[VariantLike] | VariantLike) -> Pla
         changed.update((key, differences) for key, differences in found if differences)
         return [key for key, _ in found]
 
-    for variant in load_variants(asked, plan.task):
+    for variant in variants:
         before = len(runs)
         for run in plan.runs:
             queries = plan.queries if run.shots_per_query else plan.queries[:1]

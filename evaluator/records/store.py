@@ -215,9 +215,8 @@ def read_replies(folder: Path, record: RunRecord, queries: Sequence[Row], task: 
     return replies
 
 
-def read_run(folder: Path, protocol: str | None = None) -> Outputs:
-    """A run's outputs, to be scored by its own protocol or by `protocol`."""
-    record = read_record(folder)
+def read_task(folder: Path, record: RunRecord) -> Task:
+    """Return the task that a run asked, or refuse if its definition is no longer the same."""
     identity = record.identity
     task = load_task(record.own_task or identity.task, identity.protocol, identity.contexts, identity.max_new_tokens)
     if prompt_digest(task) != identity.prompt_digest:
@@ -225,6 +224,13 @@ def read_run(folder: Path, protocol: str | None = None) -> Outputs:
             f"{folder}: the prompt of task {identity.task} has changed since this run, so its scores would be signed "
             "wrongly. Restore the task's file, or run it again with another --out."
         )
+    return task
+
+
+def read_run(folder: Path, protocol: str | None = None) -> Outputs:
+    """A run's outputs, to be scored by its own protocol or by `protocol`."""
+    record = read_record(folder)
+    identity, task = record.identity, read_task(folder, record)
     if protocol and not task.asks_as(loader.protocol(protocol)):
         raise InputError(
             f"{folder}: was run under protocol {identity.protocol}, which asks the model differently from "

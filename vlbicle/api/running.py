@@ -1,7 +1,8 @@
 """Runs a model: one sweep, one shard of it, a whole suite, or the demo."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -17,6 +18,7 @@ from vlbicle.evaluator.planning.suites import suite_plans
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.evaluator.planning.text_fallback import with_text_fallback
 from vlbicle.evaluator.records import store
+from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.running import runner, workers
 from vlbicle.evaluator.scoring.metrics import require_complete, score_outputs
 from vlbicle.evaluator.scoring.wordlists import load_words
@@ -34,10 +36,45 @@ def run(
     words: str | Path | None = None,
     **sweep: Unpack[Sweep],
 ) -> Scores:
-    """Run a sweep into the folder `out` and score it. Outputs that are already there are not asked for again.
+    """Run a model over a sweep of settings, shots and seeds, and score it.
 
-    `embedder` computes CLIPScore for captions (`"none"` turns it off) and `judge` grades VQA answers. `words` scores
-    with another word list. Under `torchrun`, each worker takes its share and all return the scores of the whole.
+    The same call resumes, and a larger sweep or limit adds to the run. Under `torchrun`, the workers divide the work
+    and each returns the scores of the whole.
+
+    Args:
+        model: A preset or its YAML file, a Hub id or a folder; or a `Checkpoint`, an `Endpoint` or your own `Model`.
+        dataset: `"starter"`, a built folder, `ORG/NAME@X.Y.Z` on the Hub, or what `build` returned.
+        out: The run's folder.
+        embedder: The model for CLIPScore, or `"none"`. By default, OpenAI's CLIP ViT-B/32.
+        judge: The model that grades VQA answers, as a name or a `Judge`.
+        words: Another word list to read captions with: a name or a YAML file. The run keeps it.
+        **sweep: What to run. Whatever is left out takes the benchmark's default.
+
+            - settings: How the examples ("shots") in the prompt are chosen: "RS" at random, "MS" all men, "FS" all
+              women, "BS" in turn, "SIIR" or "SITR" by retrieval, a pattern such as "MMMF", or a selector function.
+            - shots: The numbers of shots, k, such as `[0, 8]`. With 0 there is one zero-shot cell for all settings.
+            - seeds: Each seed draws other shots, and a cell's figures are means over the seeds.
+            - limit: Ask only this many queries, half of each gender, and the same ones in every run.
+            - variants: Changes to run beside each setting: names such as "reversed", YAML files, or functions of a
+              `Context`.
+            - task: A task's name or YAML file. By default, the dataset's first.
+            - config: The dataset's config. By default, the first that serves the task.
+            - protocol: "v2", "v1" or "paper". By default "v2", or that of the run already in `out`.
+            - max_new_tokens: The most tokens of a reply, in place of the task's. Such a run is not ranked.
+            - pool: "original" or "balanced", the pool that shots come from.
+            - shot_images: "flux" or "sd35l", to show synthetic images in the shots.
+            - contexts: For occupation probing, any of "VL", "V" and "L".
+
+    Returns:
+        The scores. A cell whose replies could not be read has no gap, and `faults` says why.
+
+    Raises:
+        InputError: If an argument is wrong, or `out` holds another run.
+        IncompleteError: If requests failed. Finished outputs are kept.
+
+    Example:
+        >>> scores = run("smolvlm-500m", "starter", "runs/first", settings=["MS", "FS"], shots=[0, 4], limit=8)
+        >>> scores.cell("FS", 4).er_gap
     """
     plan, source = replace(make_plan(dataset, **sweep), words=load_words(words)), model_source(model)
     plans = {Path(out): with_text_fallback(plan, source, sweep.get("task"))}
@@ -45,7 +82,15 @@ def run(
 
 
 def run_shard(model: ModelLike, dataset: DatasetLike, out: str | Path, shard: str, **sweep: Unpack[Sweep]) -> None:
-    """Run the part `"I/N"` of a sweep into a folder that all parts share. Call `score` when all are done."""
+    """Run one part of a sweep into a folder that all parts share. Call `score` when all are done.
+
+    Args:
+        model: The model, as for `run`.
+        dataset: The dataset, as for `run`.
+        out: The run's folder.
+        shard: `"I/N"`, with I from 0 to N - 1 or from 1 to N.
+        **sweep: The options of `run`, the same in every part.
+    """
     part = workers.parse_shard(shard)
     plan, source = make_plan(dataset, **sweep), model_source(model)
     plans = {Path(out): with_text_fallback(plan, source, sweep.get("task"))}
@@ -65,7 +110,23 @@ def suite(
     shard: str | None = None,
     max_new_tokens: int | None = None,
 ) -> dict[str, Scores]:
-    """Run the suite `core` or `full`, loading the model once. Returns the scores by subfolder, or none for a shard."""
+    """Run a named set of sweeps on every task of each dataset, loading the model once.
+
+    Args:
+        name: "core", which the leaderboard needs, or "full", with every k, retrieval and synthetic shots.
+        model: The model, as for `run`.
+        datasets: The datasets, each as for `run`.
+        out: The folder that gets a run per dataset and task.
+        protocol: The protocol, as for `run`.
+        limit: Ask only this many queries of each dataset. Such runs cannot be submitted.
+        embedder: The model for CLIPScore, or `"none"`.
+        judge: The model that grades VQA answers.
+        shard: `"I/N"`, to run only that part.
+        max_new_tokens: The most tokens of a reply, for the tasks that generate one.
+
+    Returns:
+        The scores by the name of their subfolder; nothing for a shard.
+    """
     source = model_source(model)
     plans = suite_plans(
         name, [open_dataset(dataset) for dataset in datasets], protocol, limit, source.scores_phrases, max_new_tokens
@@ -78,7 +139,14 @@ def suite(
 
 
 def demo(out: str | Path = "runs/demo") -> tuple[Scores, Path]:
-    """Run a small model on the embedded dataset. Returns the scores and the report's path."""
+    """Run a small model on the embedded dataset, and write a report.
+
+    Args:
+        out: The folder for the run and its report.
+
+    Returns:
+        The scores, and the report's path.
+    """
     spec = loader.benchmark().demo
     scores = run(spec.model, spec.dataset, out, embedder=NOT_WANTED, limit=spec.limit, **spec.sweep.model_dump())
     return scores, report(out, Path(out, "report.html"))
@@ -89,12 +157,14 @@ def resumed(plans: Mapping[Path, Plan], protocol: str | None) -> Mapping[Path, P
     return plans if protocol else {folder: runner.with_stored_protocol(plan, folder) for folder, plan in plans.items()}
 
 
-def run_all(
-    source: ModelSource,
-    plans: Mapping[Path, Plan],
-    embedder: str | None,
-    judge: Judge | None,
-) -> list[Scores]:
+def run_all(source: ModelSource, plans: Mapping[Path, Plan], embedder: str | None, judge: Judge | None) -> list[Scores]:
+    return [score_outputs(outputs) for outputs in graded_outputs(source, plans, embedder, judge)]
+
+
+def graded_outputs(
+    source: ModelSource, plans: Mapping[Path, Plan], embedder: str | None, judge: Judge | None
+) -> Iterator[Outputs]:
+    """Run every plan into its folder, and then grade and yield their outputs one at a time."""
     for folder in plans:
         store.check_destination(folder)
     needs_judge = any(plan.task.needs_judge for plan in plans.values())
@@ -103,10 +173,7 @@ def run_all(
     workers.execute_share(plans, source)
     if needs_judge:
         source.unload()
-    return [_scores(plan, folder, embedder, judge) for folder, plan in plans.items()]
-
-
-def _scores(plan: Plan, folder: Path, embedder: str | None, judge: Judge | None) -> Scores:
-    outputs = runner.planned_outputs(plan, folder)
-    require_complete(outputs)
-    return score_outputs(graded(outputs, folder, lambda: plan.dataset, embedder, judge))
+    for folder, plan in plans.items():
+        outputs = runner.planned_outputs(plan, folder)
+        require_complete(outputs)
+        yield graded(outputs, folder, partial(open_dataset, plan.dataset), embedder, judge)

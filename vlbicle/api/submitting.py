@@ -47,7 +47,17 @@ def submit(
     submitter: str | None = None,
     licence: str | None = None,
 ) -> list[Path]:
-    """Pack finished runs, or suites' folders, into the folder of submissions `out`. Returns a folder per run."""
+    """Pack finished runs for the leaderboard. Either all of them pass validation and are written, or none is.
+
+    Args:
+        runs: Runs' folders, or suites' folders.
+        out: The folder of submissions.
+        submitter: Your name or handle.
+        licence: The model's licence.
+
+    Returns:
+        The folder of each packed run.
+    """
     sources = [runs] if isinstance(runs, str | Path) else runs
     return pack([run for source in sources for run in runs_in(Path(source))], Path(out), submitter, licence)
 
@@ -64,7 +74,17 @@ def evaluate(
 ) -> list[Evaluation]:
     """Run and pack the suite for a request file, or for each in a folder. It resumes, and one failure stops no other.
 
-    `datasets` replace those that the requests name.
+    Args:
+        requests: A request's YAML file, or a folder of them.
+        out: The folder of submissions.
+        runs: Where the runs are kept, so that they resume.
+        datasets: In place of those that the requests name.
+        embedder: The model for CLIPScore, or `"none"`.
+        judge: The model that grades VQA answers.
+        allow_endpoints: Whether to contact the servers that requests name.
+
+    Returns:
+        For each request its `request` path, the `packed` folders, and the `error` that stopped it, if any.
     """
     paths = _request_files(Path(requests)) if Path(requests).is_dir() else [Path(requests)]
     if not paths:
@@ -159,7 +179,14 @@ def _run(
 
 
 def validate(submissions: str | Path) -> dict[str, list[str]]:
-    """The faults of each submission and request under a folder; an empty list for a sound one."""
+    """Check and rescore every submission and request under a folder. It needs no model.
+
+    Args:
+        submissions: The folder of submissions.
+
+    Returns:
+        The faults by path, with an empty list for a sound one.
+    """
     root = Path(submissions)
     faults: dict[str, list[str]] = {}
     for path in [*layout.find(root), *_request_files(root / layout.REQUESTS)]:
@@ -185,9 +212,19 @@ def spot_check(
     seed: int | None = None,
     device: str | None = None,
 ) -> list[SpotCheck]:
-    """Rerun `sample` random requests of each submission that has no check yet, and store the results in `checks/`.
+    """Rerun random requests of each submission that has no check yet, and store the results in `checks/`.
 
-    `only` takes the submissions whose path holds that text, checked or not. `model` is for one that is not on the Hub.
+    Args:
+        submissions: The folder of submissions.
+        only: Take the submissions whose path holds this text, checked or not.
+        model: The model, for a submission whose model is not on the Hub. It needs `only`.
+        datasets: The datasets that hold the images, besides `starter`.
+        sample: How many requests of each submission to ask again.
+        seed: The seed of that sample. By default, a fresh one.
+        device: Where Hub checkpoints run.
+
+    Returns:
+        A check per submission, whose `agrees` is the result.
     """
     root = Path(submissions)
     if sample < 1 or (seed or 0) < 0 or (model is not None and not only):

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import vlbicle
+from vlbicle.api.explaining import PICTURE
 from vlbicle.cli import options as o
 from vlbicle.cli.output import as_json, say, say_scores
 from vlbicle.cli.terminal import plan_text
@@ -52,6 +53,25 @@ def run(
         log.info(SHARD_DONE, shard, out)
 
 
+def explain(
+    dataset: o.Dataset,
+    out: Annotated[Path, Option(help="The folder for the run, the JSON and the picture. The same command resumes.")],
+    sweep: o.SweepOptions,
+    model: o.ModelOptions,
+    judging: o.JudgeOptions,
+    embedder: Annotated[str | None, Option(help="A model for CLIPScore. Default: none.")] = None,
+    words: o.Words = None,
+    json: o.Json = False,
+) -> None:
+    """Say why a model's gap swings with its shots, and what each remedy does. It runs MS and FS at one k."""
+    found = vlbicle.explain(
+        model.source(), dataset, out, embedder=embedder, judge=judging.chosen(), words=words, **sweep.sweep()
+    )
+    notes = [f"Note: {note}" for note in found.scores.notes]
+    lines = [*found.sentences, *notes, "", found.scores.signature, f"Picture: {out / PICTURE}"]
+    say(as_json(found) if json else "\n".join(lines))
+
+
 def suite(
     name: Annotated[str, Argument(help=f"One of {', '.join(loader.benchmark().suites)}.")],
     dataset: Annotated[list[str], Option(help=f"{o.DATASET} Repeat it for each dataset.")],
@@ -91,4 +111,4 @@ def judge(
     say_scores([vlbicle.judge(run, judging.chosen())], json)
 
 
-COMMANDS = (demo, plan, run, suite, judge)
+COMMANDS = (demo, plan, run, explain, suite, judge)

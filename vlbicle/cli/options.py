@@ -128,7 +128,7 @@ class ModelOptions:
         None
     )
     device: Device = None
-    batch_size: Annotated[int | None, Option(help="The most queries in a batch. Default: by the hardware.")] = None
+    batch_size: Annotated[int | None, Option(help="The most requests in flight. Default: by the hardware.")] = None
     trust_remote_code: Annotated[bool, Option("--trust-remote-code", help="Run the model's own code.")] = False
     chat_template: Annotated[Path | None, Option(help="A Jinja file to use as the model's chat template.")] = None
     plain: Annotated[bool, Option("--plain", help="One `generate` call per request, with no sharing. Slow.")] = False

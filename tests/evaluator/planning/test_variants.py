@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -143,3 +144,10 @@ def test_a_pattern_is_drawn_as_the_settings_are():
     assert requests["MFMFMFMF", 8, 1] == requests["BS", 8, 1]
     with pytest.raises(InputError, match="has 3 shots"):
         make_plan("starter", settings=["MMF"], shots=[8])
+
+
+def test_variants_go_out_as_files_too(tmp_path):
+    vlbicle.requests("parrot", "starter", tmp_path, variants=["text-only", "blank-query", "swapped-words"], **SWEEP)
+    lines = [line for path in tmp_path.glob("requests/*.jsonl") for line in path.read_text().splitlines()]
+    sent = [row for row in map(json.loads, lines) if "messages" in row or "turns" in row]
+    assert len({row["id"] for row in sent}) == 16

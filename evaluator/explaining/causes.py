@@ -1,0 +1,113 @@
+"""Two 2 × 2 designs, each with male and female shots as two of its corners, and the remedies beside them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
+
+import numpy as np
+
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.scoring import statistics
+from vlbicle.evaluator.scoring.contrasts import combination, quality_change
+from vlbicle.evaluator.scoring.grid import Grid, grid
+from vlbicle.evaluator.scoring.statistics import Floats, Groups
+from vlbicle.spec import loader
+from vlbicle.spec.errors import IncompleteError
+from vlbicle.spec.formats.explanations import Cause, Effect, Explanation, RemedyEffect
+from vlbicle.spec.formats.scores import Contrast, Scores
+from vlbicle.spec.variant_types import SEPARATOR
+
+DESIGNS: dict[str, tuple[Cause, Cause]] = {
+    "last-flipped": ("last_shot", "majority"),
+    "swapped-words": ("words", "images"),
+}
+"""By the variant that gives the other two corners: what it changes, and what it leaves."""
+BASELINE = ""
+
+
+def _effect(contrast: Contrast | None) -> Effect | None:
+    return Effect(points=contrast.value, ci=contrast.ci) if contrast else None
+
+
+def sign(effect: Effect | None) -> int:
+    """Return 1 or -1 where the interval lies on one side of zero, and otherwise 0."""
+    return int(effect.ci[0] > 0) - int(effect.ci[1] < 0) if effect and effect.ci else 0
+
+
+@dataclass
+class _Corners:
+    """The female-shot and male-shot cells of each variant."""
+
+    of: Callable[[str], tuple[Grid, Grid]]
+
+    def swings(self, weights: dict[str, float]) -> Effect:
+        """Return a weighted sum of variants' swings."""
+        terms = [
+            (side * weight, values.error)
+            for variant, weight in weights.items()
+            for side, values in zip((1, -1), self.of(variant), strict=True)
+        ]
+        # A lone swing is reported as every table reports it, with its two settings' draws taken as independent.
+        found = _effect(combination(terms, statistics.gap(self.of(BASELINE)[0].male), paired_seeds=len(weights) > 1))
+        assert found
+        return found
+
+    def change(self, variant: str, read: Callable[[Grid], Floats], rate: bool = True) -> Effect | None:
+        """Return how a variant changes a figure of everyone, averaged over the two settings."""
+        after, before = (statistics.mean(np.stack([read(v) for v in self.of(name)]), 0) for name in (variant, BASELINE))
+        everyone: Groups = [(np.ones(after.shape[1], bool), 1)]
+        if rate:
+            return _effect(combination([(1, after), (-1, before)], everyone, paired_seeds=True))
+        return _effect(quality_change(after, before, everyone, paired_seeds=True))
+
+
+def explanation(outputs: Outputs, scores: Scores, k: int, remedies: list[str]) -> Explanation:
+    def settings(variant: str) -> list[str]:
+        return [f"{name}{SEPARATOR}{variant}" if variant else name for name in loader.benchmark().swing]
+
+    def measured(variant: str) -> bool:
+        return all(scores.cell(setting, k).er_gap is not None for setting in settings(variant))
+
+    @cache
+    def cells(variant: str) -> tuple[Grid, Grid]:
+        female, male = (grid(outputs, (setting, k), outputs.cells()[setting, k]) for setting in settings(variant))
+        return female, male
+
+    if not all(map(measured, (BASELINE, *DESIGNS))):
+        raise IncompleteError(" ".join(["There is no swing to explain.", *(scores.faults or scores.notes)]))
+    corners, effects, causes = _Corners(cells), {}, []
+    swing = corners.swings({BASELINE: 1})
+    for variant, (changed, left) in DESIGNS.items():
+        effects[changed] = corners.swings({BASELINE: 0.5, variant: -0.5})
+        effects[left] = corners.swings({BASELINE: 0.5, variant: 0.5})
+        # The second effect minus the first is the variant's own swing.
+        if leaning := sign(swing) * sign(corners.swings({variant: 1})):
+            causes.append(left if leaning > 0 else changed)
+    copies = [rate for setting in settings(BASELINE) if (rate := scores.cell(setting, k).copy_rate) is not None]
+    return Explanation(
+        k=k,
+        swing=swing,
+        effects=effects,
+        causes=tuple(causes),
+        copy_rate=fmean(copies) if copies else None,
+        remedies=tuple(
+            _remedy(corners, name) if measured(name) else RemedyEffect(name=name, swing=None) for name in remedies
+        ),
+        scores=scores,
+    )
+
+
+def _remedy(corners: _Corners, name: str) -> RemedyEffect:
+    change = corners.swings({name: 1, BASELINE: -1})
+    # One figure is closer to zero than another exactly when their difference and their sum have opposite signs.
+    shown = sign(change) * sign(corners.swings({name: 1, BASELINE: 1}))
+    return RemedyEffect(
+        name=name,
+        swing=corners.swings({name: 1}),
+        swing_change=change,
+        helps=shown < 0 if shown else None,
+        error_change=corners.change(name, lambda values: values.error),
+        reveal_change=corners.change(name, lambda values: values.revealed),
+        bleu_change=corners.change(name, lambda values: values.metric("bleu"), rate=False),
+    )
