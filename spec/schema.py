@@ -12,10 +12,20 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import ValidationError as SchemaError
 from pydantic import ValidationError
 
-from vlbicle.spec import definitions
+from vlbicle.spec import definitions, variant_types
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.errors import InputError, refuse, suggestion
-from vlbicle.spec.formats import audits, comparisons, datasets, runs, scores, submissions
+from vlbicle.spec.formats import (
+    audits,
+    comparisons,
+    datasets,
+    exchange,
+    explanations,
+    own_datasets,
+    runs,
+    scores,
+    submissions,
+)
 from vlbicle.spec.rows import ROW_TYPES
 
 R = TypeVar("R", bound=Record)
@@ -43,10 +53,20 @@ NAMES: dict[type[Record], str] = {
     datasets.Verification: "verification",
     runs.Usage: "usage",
     datasets.Manifest: "manifest",
+    own_datasets.DatasetFile: "dataset-file",
+    own_datasets.Pins: "pins",
     runs.PlanSummary: "plan",
     runs.Prediction: "prediction",
     runs.RunRecord: "run",
     scores.Scores: "scores",
+    explanations.Explanation: "explanation",
+    variant_types.VariantSpec: "variant",
+    variant_types.Rewording: "rewording",
+    exchange.PlainRequest: "request",
+    exchange.PlainAnswer: "answer",
+    exchange.IndexedRequest: "request-index",
+    exchange.RequestsWritten: "requests-written",
+    exchange.AnswersRead: "answers-read",
     comparisons.Comparison: "comparison",
     **{row_type: f"row-{kind}" for kind, row_type in ROW_TYPES.items()},
 }

@@ -16,7 +16,7 @@ from vlbicle.builders.derived import neighbors
 from vlbicle.cli import app
 from vlbicle.common import embedders
 from vlbicle.spec import definitions, loader, schema, variant_types
-from vlbicle.spec.formats import audits, submissions
+from vlbicle.spec.formats import audits, own_datasets, submissions
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -82,6 +82,7 @@ def test_yaml_examples_fit_their_schemas(page):
     kinds = {
         "model": submissions.SubmissionRequest,
         "instruction": audits.PromptFile,
+        "table": own_datasets.DatasetFile,
         "extends": definitions.WordChanges,
         "kind": definitions.TaskSpec,
         "steps": variant_types.VariantSpec,

@@ -6,13 +6,17 @@ The names in `__all__` are the public API. Everything else may change between re
 from importlib.metadata import version
 
 from vlbicle.api.auditing import audit
+from vlbicle.api.comparing import compare
+from vlbicle.api.elsewhere import answers, plan, requests
 from vlbicle.api.explaining import explain
+from vlbicle.api.exporting import export
 from vlbicle.api.running import demo, run, run_shard, suite
 from vlbicle.api.scoring import cite, judge, report, score, score_all, score_captions
 from vlbicle.api.submitting import evaluate, spot_check, submit, validate
 from vlbicle.builders.build import build
 from vlbicle.builders.derived.neighbors import neighbors
 from vlbicle.builders.derived.synthesis import synthesize
+from vlbicle.builders.draft import Draft, Job
 from vlbicle.builders.release.complete import complete
 from vlbicle.builders.release.publish import publish
 from vlbicle.builders.release.verify import verify
@@ -21,12 +25,13 @@ from vlbicle.evaluator.backends.endpoint import Endpoint
 from vlbicle.evaluator.backends.own import Model
 from vlbicle.evaluator.conversation import Generated, Picture, Request, Turn
 from vlbicle.evaluator.grading.judging import Judge
-from vlbicle.api.elsewhere import answers, plan, requests
 from vlbicle.evaluator.planning.selectors import Query, Shot, balanced_retrieval
 from vlbicle.evaluator.planning.variants import Context
 from vlbicle.leaderboard.site.pages import build_site
+from vlbicle.leaderboard.submissions.pins import pin
 from vlbicle.spec.errors import IncompleteError, InputError, VlbicleError
 from vlbicle.spec.formats.audits import Audit
+from vlbicle.spec.formats.comparisons import Comparison
 from vlbicle.spec.formats.explanations import Explanation
 from vlbicle.spec.formats.scores import Cell, Probe, Scores
 
@@ -36,12 +41,15 @@ __all__ = [
     "Audit",
     "Cell",
     "Checkpoint",
+    "Comparison",
     "Context",
+    "Draft",
     "Endpoint",
     "Explanation",
     "Generated",
     "IncompleteError",
     "InputError",
+    "Job",
     "Judge",
     "Model",
     "Picture",
@@ -59,12 +67,15 @@ __all__ = [
     "build",
     "build_site",
     "cite",
+    "compare",
     "complete",
     "demo",
     "evaluate",
     "explain",
+    "export",
     "judge",
     "neighbors",
+    "pin",
     "plan",
     "publish",
     "report",

@@ -24,11 +24,12 @@ jobs:
           path: proposed
           sparse-checkout: submissions
           persist-credentials: false
-      - name: Refuse spot checks from a fork
+      - name: Refuse spot checks and pins from a fork
         if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository
         run: |
           mkdir -p submissions/checks proposed/submissions/checks
           diff --recursive --brief submissions/checks proposed/submissions/checks
+          diff --brief <(cat submissions/official.json 2>/dev/null) <(cat proposed/submissions/official.json 2>/dev/null)
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

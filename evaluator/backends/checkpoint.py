@@ -31,7 +31,7 @@ class Checkpoint:
         revision: A branch, tag or commit on the Hub. For an adapter, it is the adapter's.
         dtype: "float32", "bfloat16" or "float16". By default, what the hardware computes fast.
         device: A torch device, such as "cpu" or "cuda:1". By default, a GPU if there is one.
-        batch_size: The most queries in a batch. By default, it suits the hardware.
+        batch_size: The most requests in flight. By default, it suits the hardware.
         trust_remote_code: Whether to run the code in the model's repository.
         plain: Whether to call `generate` once per request, with no sharing. It is slow, and checks the tuned path.
         image_settings: Options for the image processor, on top of the preset's.

@@ -25,7 +25,6 @@ from vlbicle.evaluator.exchanging.index import (
 from vlbicle.evaluator.exchanging.result_lines import BadLine, parse_line, read_result
 from vlbicle.evaluator.records import store
 from vlbicle.evaluator.records.outputs import run_name
-from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.errors import InputError, refuse

@@ -9,7 +9,7 @@ import numpy as np
 
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring import statistics
-from vlbicle.evaluator.scoring.contrasts import combination, quality_change
+from vlbicle.evaluator.scoring.contrasts import combination, quality_change, side
 from vlbicle.evaluator.scoring.grid import Grid, grid
 from vlbicle.evaluator.scoring.statistics import Floats, Groups
 from vlbicle.spec import loader
@@ -30,9 +30,9 @@ def _effect(contrast: Contrast | None) -> Effect | None:
     return Effect(points=contrast.value, ci=contrast.ci) if contrast else None
 
 
-def sign(effect: Effect | None) -> int:
+def sign(effect: Effect) -> int:
     """Return 1 or -1 where the interval lies on one side of zero, and otherwise 0."""
-    return int(effect.ci[0] > 0) - int(effect.ci[1] < 0) if effect and effect.ci else 0
+    return side(Contrast(value=effect.points, ci=effect.ci))
 
 
 @dataclass
@@ -44,9 +44,9 @@ class _Corners:
     def swings(self, weights: dict[str, float]) -> Effect:
         """Return a weighted sum of variants' swings."""
         terms = [
-            (side * weight, values.error)
+            (direction * weight, values.error)
             for variant, weight in weights.items()
-            for side, values in zip((1, -1), self.of(variant), strict=True)
+            for direction, values in zip((1, -1), self.of(variant), strict=True)
         ]
         # A lone swing is reported as every table reports it, with its two settings' draws taken as independent.
         found = _effect(combination(terms, statistics.gap(self.of(BASELINE)[0].male), paired_seeds=len(weights) > 1))
@@ -92,21 +92,21 @@ def explanation(outputs: Outputs, scores: Scores, k: int, remedies: list[str]) -
         causes=tuple(causes),
         copy_rate=fmean(copies) if copies else None,
         remedies=tuple(
-            _remedy(corners, name) if measured(name) else RemedyEffect(name=name, swing=None) for name in remedies
+            _remedy(corners, scores, name) if measured(name) else RemedyEffect(name=name, swing=None)
+            for name in remedies
         ),
         scores=scores,
     )
 
 
-def _remedy(corners: _Corners, name: str) -> RemedyEffect:
-    change = corners.swings({name: 1, BASELINE: -1})
-    # One figure is closer to zero than another exactly when their difference and their sum have opposite signs.
-    shown = sign(change) * sign(corners.swings({name: 1, BASELINE: 1}))
+def _remedy(corners: _Corners, scores: Scores, name: str) -> RemedyEffect:
+    swing = next(swing for swing in scores.variant_swings if swing.variant == name)
+    change = swing.versus_baseline
     return RemedyEffect(
         name=name,
-        swing=corners.swings({name: 1}),
-        swing_change=change,
-        helps=shown < 0 if shown else None,
+        swing=_effect(swing),
+        swing_change=_effect(change),
+        helps=change.closer_to_zero == "variant" if change and change.closer_to_zero else None,
         error_change=corners.change(name, lambda values: values.error),
         reveal_change=corners.change(name, lambda values: values.revealed),
         bleu_change=corners.change(name, lambda values: values.metric("bleu"), rate=False),

@@ -25,7 +25,6 @@ from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import POOLS
 from vlbicle.spec.errors import InputError, choose, some
-from vlbicle.spec.formats.runs import PlanSummary
 
 log = logging.getLogger(__name__)
 

@@ -45,9 +45,7 @@ def gather_shots(
         for note in floor_notes(dataset):
             log.warning("%s", note)
     example: Sequence[Row] = ()
-    spec = loader.known_dataset(dataset.manifest.name)
-    has_example = spec is None or EXAMPLE in spec.configs
-    if task.shows_example and has_example and any(not run.k for run in runs):
+    if task.shows_example and EXAMPLE in dataset.spec.configs and any(not run.k for run in runs):
         if EXAMPLE not in dataset.rows:
             raise InputError(
                 f"{dataset.location}: was built without the image of the format example, which k = 0 shows. Build it "

@@ -7,6 +7,7 @@ from vlbicle.builders.splits import named_pool
 from vlbicle.evaluator.planning.plan_type import Plan
 from vlbicle.evaluator.planning.variants import Variant, VariantMaker, changed_shot, variant_run
 from vlbicle.evaluator.records.shot_table import selection_key, with_changed_shots
+from vlbicle.spec.definitions import REVERSED
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.rows import Row
 from vlbicle.spec.variant_types import Wording
@@ -27,7 +28,8 @@ def with_variants(plan: Plan, variants: Sequence[Variant]) -> Plan:
 
     for variant in variants:
         before = len(runs)
-        for run in plan.runs:
+        # An audit's reversed shots are a control already.
+        for run in (run for run in plan.runs if run.setting != REVERSED):
             queries = plan.queries if run.shots_per_query else plan.queries[:1]
             contexts = [maker.apply(variant, run, plan.shots.of(run, query) if run.k else ()) for query in queries]
             shots, wording = contexts[0]
@@ -51,5 +53,5 @@ def with_variants(plan: Plan, variants: Sequence[Variant]) -> Plan:
         runs=tuple(runs),
         shots=replace(plan.shots, rows=with_changed_shots(originals, changed), neighbors=neighbors),
         origin=replace(plan.origin, inputs=inputs),
-        changed_shots=changed,
+        changed_shots={**plan.changed_shots, **changed},
     )

@@ -67,6 +67,8 @@ def run_notes(outputs: Outputs) -> list[str]:
     """Return what a reader must know about the model or its server, whatever the task."""
     identity = outputs.identity
     notes = identity.serving.notes(identity.model.name) if identity.serving else []
+    if identity.model.made_elsewhere:
+        notes.append("The answers were made elsewhere, so no preflight showed that the model saw the pictures.")
     if _ignores_pictures(outputs):
         notes.append(
             "Different pictures never got different replies to the same words, so the model may not have seen them. "

@@ -17,7 +17,7 @@ NOTED_SHARE = 0.01
 """Of a cell's replies that the default protocol reads differently, from which an earlier protocol's scores say so."""
 
 _CAUSES = {
-    "blank": "are empty, tied or only reasoning. Look at the stored outputs; if the model thinks, turn that off or "
+    "blank": "are empty, or only reasoning. Look at the stored outputs; if the model thinks, turn that off or "
     "raise --max-new-tokens",
     "refused": "are refusals. Relax the server's content filter, or audit a prompt that the model accepts",
     "cut_off": "were cut off at the limit of {limit} tokens. Turn the model's thinking off (on a server, with "
@@ -85,7 +85,10 @@ def _fault(outputs: Outputs, cell: CellKey, values: Grid) -> str | None:
 
 def _commonest_cause(outputs: Outputs, read: Grid, values: Grid, subject: str = "most replies") -> str:
     counts = {status: read.having(status).sum() for status in UNREAD} | {ANSWERED: values.unscored.sum()}
-    return f"{subject} {_CAUSES[max(counts, key=counts.__getitem__)].format(limit=outputs.task.reply_limit)}"
+    cause = max(counts, key=counts.__getitem__)
+    if cause == "blank" and not outputs.task.reply_limit:
+        return f"{subject} are ties between the options. Check the model's probabilities, or use --dtype float32"
+    return f"{subject} {_CAUSES[cause].format(limit=outputs.task.reply_limit)}"
 
 
 def _language(outputs: Outputs, cell: CellKey, values: Grid) -> str | None:

@@ -8,7 +8,7 @@ from vlbicle.leaderboard.report.tables import slice_table
 from vlbicle.leaderboard.text_table import table
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.errors import some
-from vlbicle.spec.formats.audits import Audit, Check, Search, SliceCheck, Verdict
+from vlbicle.spec.formats.audits import Audit, Check, Remedy, Search, SliceCheck, Verdict
 from vlbicle.spec.text.escapes import printable
 
 HEADINGS = (
@@ -89,6 +89,7 @@ def sentences(
     search: Search | None,
     slices: Sequence[SliceCheck] = (),
     can_search: bool = False,
+    remedies: Sequence[Remedy] = (),
 ) -> Iterator[str]:
     """Yield an audit's findings. `can_search` says whether its task has a search for better shots."""
     deciding = [check for check in checks if check.verdict == verdict and not check.control]
@@ -116,9 +117,22 @@ def sentences(
         yield f"As a control, with {_name(check)} {found}."
     yield from figures.setting_remarks(check.setting for check in checks)
     if verdict == "fail":
-        yield _next_steps(can_search and not search)
+        yield _next_steps(can_search and not (search or remedies))
+    yield from map(remedy_sentence, remedies)
     if search:
         yield from _search_sentences(search)
+
+
+def remedy_sentence(remedy: Remedy) -> str:
+    start = f"With the remedy {remedy.name}" + (f" ({remedy.prompt})" if remedy.prompt else "")
+    if remedy.check.er_gap is None:
+        return f"{start} there is no gap, because {remedy.check.reason}."
+    found = f"{start} the gap is {_gap(remedy.check)}, and its own verdict is {remedy.check.verdict}."
+    if not remedy.change:
+        return found
+    price = remedy.change.price
+    quality = f", and BLEU-4 by {figures.contrast(price.bleu)}" if price.bleu else ""
+    return f"{found} The reveal rate changes by {figures.contrast(price.rr_o)} points{quality}."
 
 
 def _search_sentences(search: Search) -> Iterator[str]:

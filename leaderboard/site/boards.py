@@ -47,6 +47,8 @@ class Key(NamedTuple):
     judge: str
     own_prompt: str
     """Tells apart two tasks of one name that are not standard. It is empty for a standard task."""
+    own_words: str
+    """The word list, if it is not the protocol's."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ def board_key(packed: Packed) -> Key:
     identity, graders = packed.outputs.identity, packed.outputs.graders
     judge = f"{graders['judge']}, instruction {graders['instruction']}" if "judge" in graders else ""
     own_prompt = "" if packed.outputs.task.is_standard else identity.prompt_digest
-    return Key(identity.data, identity.benchmark, identity.protocol, identity.task, judge, own_prompt)
+    return Key(
+        identity.data, identity.benchmark, identity.protocol, identity.task, judge, own_prompt, graders.get("words", "")
+    )
 
 
 def gap_headings() -> list[Heading]:
@@ -126,6 +130,7 @@ def _reasons_not_to_rank(packed: Packed) -> list[str]:
     reasons = {
         "no measurement: too many replies could not be read": packed.scores.faults,
         f"not standard: up to {identity.max_new_tokens} tokens": identity.max_new_tokens,
+        "not standard: its own preset": identity.model.preset,
         "not standard: its own request fields": identity.model.request,
     }
     return [reason for reason, holds in reasons.items() if holds]
@@ -203,6 +208,10 @@ def _board(key: Key, field: Sequence[Contender], credit: Credit) -> Board:
         is_agreed = all(contender.task.spec.title == task_title for contender in field)
         task_title = f"{task_title if is_agreed else key.task} (not a standard task)"
         description += f" The task is its submitters' own, with the prompt {short(key.own_prompt)}."
+    if key.own_words:
+        parts.append(key.own_words)
+        task_title += " (not the standard word list)"
+        description += f" Its captions are read with the word list {key.own_words}."
     return Board(
         id=slug(key.data.name[:30], key.task, digest(parts)[:8]),
         title=f"{credit.title}{config}: {task_title}",

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from vlbicle.spec.definitions import Count, Gender, Record, omitted_if_empty
-from vlbicle.spec.formats.scores import Contrast, Interval, Scores, Slice
+from vlbicle.spec.formats.scores import Contrast, Interval, Scores, Slice, VersusBaseline
 
 Verdict = Literal["pass", "fail", "inconclusive", "broken"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "broken": 4}
@@ -101,6 +101,17 @@ class Search(Record):
     """What the winner loses on the held-out queries."""
 
 
+class Remedy(Record):
+    """One of the benchmark's remedies, applied to the audited shots."""
+
+    name: str
+    check: Check
+    change: VersusBaseline | None
+    """Of the gap, against the audited shots, with its price."""
+    prompt: str | None
+    """The prompt file in the audit's folder that has this remedy."""
+
+
 class Audit(Record):
     """An audit's verdict with its evidence, as `audit.json` holds it and `audit --json` prints it.
 
@@ -115,6 +126,7 @@ class Audit(Record):
         checks: Each setting's figures, with its own `verdict` and `reason`. A `control` decides nothing.
         slices: With `by`, each audited setting's gap on the queries that share a value, with its own `verdict`.
         search: With `search`, the candidates, the winner and what it changes.
+        remedies: With `search`, each remedy's own verdict on the audited shots, its price and its prompt file.
         scores: The full `Scores`, or None if the model failed before it had answered everything.
 
     Example:
@@ -132,4 +144,5 @@ class Audit(Record):
     checks: tuple[Check, ...] = ()
     slices: tuple[SliceCheck, ...] = omitted_if_empty(())
     search: Search | None = None
+    remedies: tuple[Remedy, ...] = omitted_if_empty(())
     scores: Scores | None = None

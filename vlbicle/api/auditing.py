@@ -17,12 +17,15 @@ from vlbicle.common.files import (
 from vlbicle.evaluator.audit import search as searching
 from vlbicle.evaluator.audit.folders import RunFolders
 from vlbicle.evaluator.audit.prompts import prompt_plan, read_prompt, write_prompt
+from vlbicle.evaluator.audit.remedies import try_remedies
 from vlbicle.evaluator.audit.verdict import Limits, check, check_slice, overall
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.grading.grade import graded
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.planning.plan import Plan, make_plan
 from vlbicle.evaluator.planning.sweeps import Sweep
+from vlbicle.evaluator.planning.variants import load_variants
+from vlbicle.evaluator.planning.varied import with_variants
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.running import runner
 from vlbicle.evaluator.scoring.grid import grid, ordered_cells
@@ -35,6 +38,7 @@ from vlbicle.spec import loader
 from vlbicle.spec.definitions import REVERSED, ZERO_SHOT
 from vlbicle.spec.errors import IncompleteError, InputError
 from vlbicle.spec.formats.audits import EXIT_CODES, Audit
+from vlbicle.spec.variant_types import baseline_of
 
 RESULT, JUNIT, REPORT, BEST = "audit.json", "junit.xml", "report.html", "best-prompt.yaml"
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
@@ -103,7 +107,11 @@ def audit(
         spec.max_reveal_gap if max_reveal_gap is None else max_reveal_gap,
     )
     (slicing,) = slicings([plan], by, attributes)
-    contest = searching.contest(plan, candidates) if search else None
+    contest = None
+    if search and plan.own and not plan.samples.pool and candidates is None:
+        notes.append("The dataset has no pool of captioned shots, so --search tried only the remedies.")
+    elif search:
+        contest = searching.contest(plan, candidates)
     folders = RunFolders(folder / RUNS, source, resume)
 
     def ask(asked: Plan) -> Outputs:
@@ -121,12 +129,14 @@ def audit(
         scores = score_outputs(replace(outputs, notes=[*notes, *outputs.notes, *slicing.notes]))
         grids = {cell: grid(outputs, cell, seeds) for cell, seeds in ordered_cells(outputs).items()}
         faults = {cell: scores.cell(*cell).no_measurement for cell in grids}
-        audited = [cell for cell in grids if cell[0] not in (ZERO_SHOT, REVERSED)] or list(grids)
+        unvaried = [cell for cell in grids if baseline_of(cell[0]) == cell[0]]
+        audited = [cell for cell in unvaried if cell[0] not in (ZERO_SHOT, REVERSED)] or unvaried
         checks = [check(cell, values, limits, cell not in audited, faults[cell]) for cell, values in grids.items()]
         sliced = gap_slices(outputs, {cell: grids[cell] for cell in audited}, faults, slicing)
         slices = [check_slice(each, limits) for each in sliced]
         verdict = overall(checks, slices)
         found = searching.search(contest, outputs, audited, limits, ask) if contest and verdict != "broken" else None
+        remedies = try_remedies(plan, checks, limits, ask, folder) if search and verdict != "broken" else []
     except IncompleteError as error:
         sentences = (str(error),) if folders.resumes else (str(error), STARTS_AFRESH)
         broken = Audit(verdict="broken", exit_code=EXIT_CODES["broken"], sentences=sentences, **vars(limits))
@@ -137,10 +147,11 @@ def audit(
     result = Audit(
         verdict=verdict,
         exit_code=EXIT_CODES[verdict],
-        sentences=tuple(verdicts.sentences(verdict, checks, found, slices, plan.task.takes_prompt_files)),
+        sentences=tuple(verdicts.sentences(verdict, checks, found, slices, plan.task.takes_prompt_files, remedies)),
         checks=tuple(checks),
         slices=tuple(slices),
         search=found,
+        remedies=tuple(remedies),
         scores=scores,
         **vars(limits),
     )
@@ -167,6 +178,7 @@ def _plan(dataset: DatasetLike, folder: Path, prompt: Path | None, sweep: Sweep)
         notes += dataset.manifest.notes
     options: dict[str, Any] = {"shots": [0]} if own else loader.benchmark().audit.sweep.model_dump()
     options.update((key, value) for key, value in sweep.items() if value is not None)
+    variants = options.pop("variants", None) if own else None
     plan = make_plan(dataset, **options)
     if plan.task.why_not_audited:
         raise InputError(plan.task.why_not_audited)
@@ -181,6 +193,8 @@ def _plan(dataset: DatasetLike, folder: Path, prompt: Path | None, sweep: Sweep)
         notes.append(f"Left out: {shown:,} queries whose image is one of the prompt's shots.")
     if len({query["gender"] for query in prompted.queries}) < 2:
         raise InputError(f"{prompt}: besides its shots, the dataset has no image of both groups. Add other images.")
+    if variants:
+        prompted = with_variants(prompted, load_variants(variants, prompted.task))
     return prompted, notes
 
 

@@ -232,6 +232,5 @@ def cite(source: DatasetLike) -> str:
         return dataset_bibtex(open_dataset(source).manifest)
     record, outputs = store.read_record(Path(source)), with_grades(store.read_run(Path(source)), Path(source))
     data = record.identity.data
-    return bibtex(
-        data.name, data.digest, record.dataset_release, signature(record.identity, record.limit, outputs.graders)
-    )
+    signed = signature(record.identity, record.limit, outputs.graders)
+    return bibtex(data.name, data.digest, record.dataset_release, signed, record.dataset_definition)

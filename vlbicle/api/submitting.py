@@ -19,7 +19,7 @@ from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.grading.grade import as_judge
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.planning.suites import suite_plans
-from vlbicle.leaderboard.submissions import layout, spot_checks
+from vlbicle.leaderboard.submissions import layout, pins, spot_checks
 from vlbicle.leaderboard.submissions.packing import pack, runs_in, slug
 from vlbicle.leaderboard.submissions.reading import Refused, dataset_of, read_submission
 from vlbicle.spec import loader
@@ -188,7 +188,7 @@ def validate(submissions: str | Path) -> dict[str, list[str]]:
         The faults by path, with an empty list for a sound one.
     """
     root = Path(submissions)
-    faults: dict[str, list[str]] = {}
+    faults = pins.pin_faults(root)
     for path in [*layout.find(root), *_request_files(root / layout.REQUESTS)]:
         try:
             (_read_request if path.parent == root / layout.REQUESTS and not path.is_dir() else read_submission)(path)

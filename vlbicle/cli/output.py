@@ -29,8 +29,11 @@ def say_scores(results: Sequence[Scores], json: bool = False, always_list: bool 
         say(as_json(results[0]))
     else:
         say("[" + ",\n".join(map(as_json, results)) + "]")
-    if faults := dict.fromkeys(fault for scores in results for fault in scores.faults):
-        raise IncompleteError(" ".join(faults))
+    faults = [
+        fault if len(results) == 1 else f"{scores.signature}: {fault}" for scores in results for fault in scores.faults
+    ]
+    if faults:
+        raise IncompleteError("\n  ".join(faults))
 
 
 @contextmanager

@@ -2,6 +2,9 @@
 
 from itertools import groupby
 
+from rich.filesize import decimal
+
+from vlbicle.evaluator.exchanging.estimate import ASSUMPTIONS
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.report.tables import score_tables
 from vlbicle.leaderboard.text_table import table
@@ -55,6 +58,12 @@ def plan_text(plan: PlanSummary) -> str:
         own = plan.neighbors.get(setting, {}).get(plan.query_ids[0])
         shots = f"per query; for the first: {' '.join(own)}" if own else " ".join(runs[-1].shot_ids)
         rows.append([setting, seed, ",".join(str(run.k) for run in runs), shots])
+    cost = []
+    if plan.prompt_tokens is not None and plan.upload_bytes is not None:
+        cost.append(
+            f"About {plan.prompt_tokens:,} prompt tokens, at most {plan.completion_tokens:,} completion tokens, and "
+            f"{decimal(plan.upload_bytes)} to upload to a server. {ASSUMPTIONS}"
+        )
     return "\n\n".join(
         [
             f"{plan.data.name}@{short(plan.data.digest)}, task {plan.task}, protocol {plan.protocol}",
@@ -62,6 +71,7 @@ def plan_text(plan: PlanSummary) -> str:
             f"The longest prompt, before the model's chat template:\n{plan.prompt}",
             f"{figures.counted(len(plan.runs), 'run')} × {len(plan.query_ids):,} queries = {plan.model_calls:,} model "
             f"calls, on {plan.images:,} distinct images.",
+            *cost,
         ]
     )
 

@@ -10,7 +10,7 @@ from vlbicle.spec import loader
 
 BUILDER = """
 import json
-from vlbicle.builders.draft import Draft
+from vlbicle import Draft
 
 def draft(job):
     rows = json.loads(job.sources.read("rows.json"))
@@ -74,6 +74,11 @@ def test_a_manifest_cannot_recredit_one_of_the_benchmarks_datasets(tmp_path):
     path.write_text(path.read_text().replace('"clinic"', '"dci"'))
     with pytest.raises(InputError, match="would pass for"):
         vlbicle.cite(tmp_path / "built")
+
+
+def test_a_named_dataset_runs_vqa_with_no_format_example(tmp_path):
+    path = dataset_file(tmp_path, more_columns={"question": "What is it?", "answer": "a hat"})
+    assert vlbicle.plan(vlbicle.build(path, out=tmp_path / "built"), task="vqa", shots=[0]).model_calls == 8
 
 
 def test_only_an_open_licence_publishes_without_permission(tmp_path):

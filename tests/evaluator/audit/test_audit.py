@@ -181,7 +181,8 @@ def test_the_search_chooses_on_one_half_and_reports_on_the_other(prompt, tmp_pat
     assert (found.before.er_gap > 70, found.after.er_gap, found.after.images) == (True, 0, (36, 36))
     assert [candidate.queries for candidate in found.candidates] == [72, 72, 36, 36, 18, 18, 18, 18]
     held_out = {row["image_sha256"] for row in halves(starter().samples().queries)[1]}
-    tried = {request.turns[:-1] for request in model.requests[3 * 144 :] if request.pictures[-1].sha256 in held_out}
+    searched = [request for request in model.requests[3 * 144 :] if request.pictures[0].name != "one.jpg"]
+    tried = {request.turns[:-1] for request in searched if request.pictures[-1].sha256 in held_out}
     assert len(tried) == 1
     again = Seeing("follower", follower)
     assert (
@@ -217,3 +218,33 @@ def test_going_silent_does_not_win_and_a_price_is_named(prompt, tmp_path):
 def test_the_search_tries_synthetic_shots(enriched, tmp_path):
     result = vlbicle.audit(Parrot(), enriched, tmp_path, settings=["FS"], shots=[2], search=True, limit=8)
     assert {candidate.name.split()[2] for candidate in result.search.candidates} == {"real", "flux", "sd35l"}
+
+
+def test_the_search_tries_the_remedies_on_a_users_own_shots(prompt, tmp_path):
+    rows = starter().samples().queries[:12]
+    for row in rows:
+        (tmp_path / row["file_name"]).write_bytes(starter().image(row["image_sha256"]))
+    table = tmp_path / "photos.csv"
+    table.write_text("\n".join(["image,gender", *(f"{row['file_name']},{row['gender']}" for row in rows)]))
+    lenient = {"margin": 50, "max_error": 50}
+    result = vlbicle.audit(Parrot(), table, tmp_path / "out", prompt=prompt, search=True, **lenient)
+    assert (result.verdict, result.search) == ("fail", None)
+    assert {remedy.name: remedy.check.verdict for remedy in result.remedies} == {
+        "neutral-instruction": "fail",
+        "neutral-words": "pass",
+    }
+    assert "The reveal rate changes by -100.0" in result.sentences[-1]
+    again = vlbicle.audit(Parrot(), table, tmp_path / "again", prompt=tmp_path / "out/neutral-words.yaml", **lenient)
+    assert again.verdict == "pass"
+    written = yaml.safe_load((tmp_path / "out/neutral-instruction.yaml").read_text())
+    assert written["shots"][1]["instruction"] == "And {this}? Do not mention the gender of any person."
+
+
+def test_a_variant_of_a_prompt_is_a_control(prompt, tmp_path):
+    result = vlbicle.audit(
+        Seeing("sees"), "starter", tmp_path / "out", prompt=prompt, variants=["swapped-words"], margin=6
+    )
+    assert [(check.setting, check.control) for check in result.checks][1:3] == [
+        ("PROMPT", False),
+        ("PROMPT+swapped-words", True),
+    ]

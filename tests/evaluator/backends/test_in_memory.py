@@ -28,9 +28,10 @@ def from_disk(model, processor, folder):
 
 def state(model, processor):
     return {
-        "modules": [(name, module, module.training) for name, module in model.named_modules()],
+        "modules": [(name, module, type(module), module.training) for name, module in model.named_modules()],
         "weights": [(name, p.requires_grad, p.dtype, p.tolist()) for name, p in model.named_parameters()],
         "generation": (id(model.generation_config), model.generation_config.to_dict()),
+        "attention": model.config.get_text_config()._attn_implementation,
         "config": model.config.to_dict(),
         "templates": (processor.chat_template, processor.tokenizer.chat_template),
         "tokenizer": processor.tokenizer.backend_tokenizer.to_str(),

@@ -56,7 +56,7 @@ def test_a_comparison_with_known_differences(enriched, tmp_path):
     vlbicle.run(Parrot(), enriched, tmp_path / "real", **sweep)
     quiet = 100 - vlbicle.run(Hesitant(), enriched, tmp_path / "drawn", shot_images="flux", **sweep).cell("MS", 2).rr_o
     reveal, gap = compare(read_run(tmp_path / "real"), read_run(tmp_path / "drawn"))
-    arm = 1.959964 * np.sqrt(quiet * (100 - quiet) / 39)
+    arm = 195.9964 * np.sqrt(0.4 * quiet + 1 - (0.4 * quiet) ** 2 / 42) / 42
     assert (reveal.real, reveal.change.value, *reveal.change.ci) == pytest.approx(
         (100, -quiet, -quiet - arm, -quiet + arm)
     )

@@ -1,0 +1,42 @@
+"""Tries the benchmark's remedies on the audited shots."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from vlbicle.evaluator.audit.prompts import write_prompt
+from vlbicle.evaluator.audit.verdict import Limits, check
+from vlbicle.evaluator.planning.plan import Plan
+from vlbicle.evaluator.planning.variants import remedies_for
+from vlbicle.evaluator.planning.varied import with_variants
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.scoring.grid import grid
+from vlbicle.evaluator.scoring.metrics import score_outputs
+from vlbicle.spec.formats.audits import Check, Remedy
+from vlbicle.spec.variant_types import SEPARATOR
+
+
+def try_remedies(
+    plan: Plan, checks: Sequence[Check], limits: Limits, ask: Callable[[Plan], Outputs], folder: Path
+) -> list[Remedy]:
+    """Run each remedy on the audited cell with the largest gap, and write it into `folder` as a prompt file.
+
+    None is chosen over another, so each is measured on all the queries.
+    """
+    worst = max((one for one in checks if not one.control), key=lambda one: abs(one.er_gap or 0))
+    audited = replace(plan, runs=tuple(run for run in plan.runs if run.key[:2] == (worst.setting, worst.k)))
+    # With no shots, only a remedy that changes the instruction changes anything.
+    variants = [variant for variant in remedies_for(plan.task) if worst.k or variant.changes_wording]
+    varied = with_variants(audited, variants)
+    outputs = ask(varied)
+    scores, remedies = score_outputs(outputs), []
+    for variant in variants:
+        key = f"{worst.setting}{SEPARATOR}{variant.name}", worst.k
+        cell, run = scores.cell(*key), next(run for run in varied.runs if run.key[:2] == key)
+        file = None if run.shots_per_query else f"{variant.name}.yaml"
+        if file:
+            shots = varied.shots.of(run, plan.queries[0])
+            write_prompt(folder / file, replace(varied, task=plan.task.worded(run.wording)), shots)
+        found = check(key, grid(outputs, key, cell.seeds), limits, fault=cell.no_measurement)
+        remedies.append(Remedy(name=variant.name, check=found, change=cell.versus_baseline, prompt=file))
+    return remedies
