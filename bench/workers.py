@@ -13,7 +13,7 @@ from bench.occupations import write_source
 from bench.serving import transformers_serve
 from vlbicle.builders.locate import open_dataset
 from vlbicle.evaluator.conversation import Request
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.evaluator.records.store import read_run
 from vlbicle.spec import loader
@@ -34,7 +34,7 @@ def plain(model: str, dataset: str, dtype: str, sweep: Sweep, samples: int) -> d
     plan = make_plan(dataset, **sweep)
     path = vlbicle.Checkpoint(model, dtype=dtype, plain=True).load()
     by_k: dict[int, list[Request]] = defaultdict(list)
-    for run in plan.runs:
+    for run in plan.trials:
         by_k[run.k] += plan.requests(run, plan.queries)
     begun = time.perf_counter()
     # The first call pays for lazy set-up, which must not be scaled up with the samples.
@@ -56,7 +56,7 @@ def floor(model: str, dataset: str, dtype: str, sweep: Sweep, out: str, seconds:
     plan, replies = make_plan(dataset, **sweep), read_run(Path(out)).replies
     path: Any = vlbicle.Checkpoint(model, dtype=dtype, plain=True).load()
     requests, lengths = [], []
-    for run in plan.runs:
+    for run in plan.trials:
         for query, request in zip(plan.queries, plan.requests(run, plan.queries), strict=True):
             tokens = path.chat.tokenizer.encode(replies[run.key][query["id"]].output or "", add_special_tokens=False)
             requests.append(request)
@@ -99,7 +99,7 @@ def largest_difference(model: str, dataset: str, samples: int) -> float:
         batches = (
             vlbicle.Checkpoint(model, dtype="float32", plain=plain)
             .load()
-            .answer(plan.requests(plan.runs[0], queries[:count]))
+            .answer(plan.requests(plan.trials[0], queries[:count]))
         )
         answers = {at: answer for batch in batches for at, answer in batch.items()}
         outcomes = [plan.task.assess(queries[at], plan.task.reply(answers[at])) for at in range(samples)]

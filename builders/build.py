@@ -22,7 +22,7 @@ from vlbicle.common.images import inspect_images
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import SPLITS, ConfigKind, DatasetSpec, Split
 from vlbicle.spec.digest import rows_digest
-from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.errors import InputError, abridged, refuse
 from vlbicle.spec.formats.datasets import Config, Manifest, SplitFiles, SupplementName
 from vlbicle.spec.formats.own_datasets import DatasetFile
 from vlbicle.spec.rows import ROW_TYPES, Row, hash_columns
@@ -159,7 +159,7 @@ def _draft_faults(draft: Draft, spec: DatasetSpec) -> Iterator[str]:
             yield f"config {config} needs rows, in no other splits than {' and '.join(SPLITS)}."
         names = (row[column] for rows in splits.values() for row in rows for column in hash_columns(row).values())
         if missing := [str(name) for name in names if name not in draft.images]:
-            yield f"config {config} names {some(missing)}, which are not among the draft's images. Add them."
+            yield f"config {config} names {abridged(missing)}, which are not among the draft's images. Add them."
     texts = [(column, text) for row in draft.attributes.values() for column, text in row.items()]
     if any(column == "id" or not isinstance(text, str) for column, text in texts):
         yield 'every attribute must be text, and none may be called "id".'
@@ -278,4 +278,4 @@ def size_notes(spec: DatasetSpec, config: Config) -> list[str]:
 
 def _overlap_notes(configs: Iterable[Splits]) -> list[str]:
     shared = list(dict.fromkeys(pair for splits in configs for pair in shared_images(splits)))
-    return [f"The same picture is in the pool and among the queries: {some(shared, 20)}."] if shared else []
+    return [f"The same picture is in the pool and among the queries: {abridged(shared, 20)}."] if shared else []

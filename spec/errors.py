@@ -40,8 +40,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f' Did you mean "{by_lower[close[0]]}"?' if close else ""
 
 
-def some(items: Sequence[str], most: int = 5) -> str:
-    """The first few of a list that may be long."""
+def abridged(items: Sequence[str], most: int = 5) -> str:
+    """Return the first few of a list that may be long, and how many are left out."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
 

@@ -2,6 +2,7 @@
 
 import shlex
 import unicodedata
+from collections.abc import Mapping
 from functools import cache
 from importlib import resources
 from importlib.metadata import entry_points
@@ -183,3 +184,10 @@ def protocol(name: str | None = None) -> Protocol:
 def successor(name: str) -> str:
     """Return today's default protocol in place of an earlier default, and any other protocol as it is."""
     return benchmark().protocol if name in benchmark().earlier_versions.values() else name
+
+
+def tasks_by_config(kinds: Mapping[str, str]) -> list[tuple[TaskSpec, str]]:
+    """Return each of the benchmark's tasks that configs of these kinds serve, with the first config that does."""
+    first = {kind: config for config, kind in reversed(list(kinds.items()))}
+    tasks = list(map(task_spec, shipped("tasks")))
+    return [(task, config) for config in kinds for task in tasks if first.get(task.kind) == config]

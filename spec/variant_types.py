@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from vlbicle.spec.definitions import Record, omitted_if_empty
+from vlbicle.spec.definitions import Record, TaskSpec, omitted_if_empty
 
 SEPARATOR = "+"
 """Between a setting and its variant in a cell's name, as in `BS+reversed`."""
@@ -38,6 +38,9 @@ class VariantSpec(Record):
     kinds: tuple[str, ...] = ()
     """The kinds of task that it suits. Empty for all that its steps allow."""
     steps: Annotated[tuple[Step, ...], Field(min_length=1)]
+
+    def suits(self, task: TaskSpec) -> bool:
+        return not self.kinds or task.kind in self.kinds
 
 
 class Wording(Record):

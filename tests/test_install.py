@@ -14,8 +14,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+import vlbicle
 from tests.support.chat_server import ChatServer
 from tests.support.data import ROOT
+from tests.support.models import Parrot
 from tests.support.servers import serving
 from vlbicle import InputError
 from vlbicle.common import packages
@@ -126,3 +128,19 @@ def test_a_command_gives_the_line_that_installs_what_is_missing(cli, light, tmp_
 def test_only_a_package_that_was_left_out_is_explained(light, module, raised):
     with pytest.raises(raised), packages.explain_missing_packages():
         raise ModuleNotFoundError(name=module)
+
+
+@pytest.mark.parametrize("function", ["run", "neighbors", "synthesize", "judge"])
+def test_a_function_gives_that_line_too(function, light, tmp_path):
+    for marker in ("config.json", "model_index.json"):
+        (tmp_path / marker).write_text("{}")
+    model, out = str(tmp_path), tmp_path / "out"
+    with pytest.raises(InputError, match="pip install"):
+        if function == "run":
+            vlbicle.run(model, "starter", out)
+        elif function == "judge":
+            vlbicle.run(Parrot(), "starter", out, task="vqa", shots=[0], limit=4, judge=model)
+        elif function == "neighbors":
+            vlbicle.neighbors(vlbicle.build("starter", out=out).location, model)
+        else:
+            vlbicle.synthesize(vlbicle.build("starter", out=out).location, "flux", model)

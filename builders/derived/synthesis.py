@@ -13,6 +13,7 @@ from vlbicle.builders.sources.finding import FoundFile
 from vlbicle.builders.store.dataset import Dataset, Splits
 from vlbicle.builders.store.folder import add_config, own_folder
 from vlbicle.common.files import require_writable, write_bytes
+from vlbicle.common.packages import explain_missing_packages
 from vlbicle.common.progress import progress
 from vlbicle.common.weights import Weights, loading, pin
 from vlbicle.spec import loader
@@ -119,6 +120,7 @@ def offloading(free_bytes: int, part_bytes: list[int]) -> str | None:
     return "enable_sequential_cpu_offload"
 
 
+@explain_missing_packages()
 def _load(spec: GeneratorSpec, weights: Weights, device: str | None) -> Callable[[str, int], bytes]:
     import diffusers
     import numpy as np

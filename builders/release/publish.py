@@ -16,7 +16,7 @@ from vlbicle.builders.store.hub import REPO, VERSION, require_pinned
 from vlbicle.common.weights import hub_errors
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import DatasetSpec
-from vlbicle.spec.errors import IncompleteError, InputError, refuse, some
+from vlbicle.spec.errors import IncompleteError, InputError, abridged, refuse
 from vlbicle.spec.formats.datasets import Manifest, Publication, Release
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def publish(
     if repo == f"{loader.benchmark().name}/{name}":
         require_pinned(opened, repo, release.version)
     if columns := next(iter(opened.samples().attributes.values()), None):
-        log.warning("These extra columns of the table are published too: %s.", some(list(columns), 50))
+        log.warning("These extra columns of the table are published too: %s.", abridged(list(columns), 50))
 
     with tempfile.TemporaryDirectory(prefix="vlbicle-") as staging:
         folder = Path(staging)

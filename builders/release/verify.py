@@ -20,7 +20,7 @@ from vlbicle.common.progress import progress
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import SPLITS
 from vlbicle.spec.digest import rows_digest, sha256, short
-from vlbicle.spec.errors import InputError, some
+from vlbicle.spec.errors import InputError, abridged
 from vlbicle.spec.formats.datasets import Verification
 from vlbicle.spec.rows import ROW_TYPES, image_hashes
 
@@ -164,7 +164,7 @@ def _reference_faults(dataset: Dataset, name: str) -> Iterator[str]:
                 item for value in row.values() if isinstance(value, list) for item in value if isinstance(item, str)
             }
             if unknown_ids := sorted(listed - pool):
-                yield f"{name}, id {row['id']}: names {some(unknown_ids)}, which the pool does not have."
+                yield f"{name}, id {row['id']}: names {abridged(unknown_ids)}, which the pool does not have."
 
 
 def _image_faults(dataset: Dataset, name: str) -> Iterator[str]:
@@ -186,7 +186,7 @@ def _against(dataset: Dataset, other: Dataset) -> list[str]:
         return [f"This is {dataset.manifest.name}, and {other.location} is {other.manifest.name}."]
     own, theirs = _comparable(dataset), _comparable(other)
     faults = [
-        f"{name}: {change} against {other.location}: {some(ids, MOST_IDS)}."
+        f"{name}: {change} against {other.location}: {abridged(ids, MOST_IDS)}."
         for name in own
         if name in theirs
         for change, ids in differences(theirs[name], own[name]).items()

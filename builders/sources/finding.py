@@ -20,7 +20,7 @@ from vlbicle.builders.sources.download import download, download_from_hub
 from vlbicle.common.files import read_bytes, write_bytes
 from vlbicle.spec.definitions import DatasetSpec, Source, SourceFile
 from vlbicle.spec.digest import sha256
-from vlbicle.spec.errors import InputError, some
+from vlbicle.spec.errors import InputError, abridged
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,9 @@ class Sources(ExitStack):
             raise self.missing([f"{folder}/{pattern}" if folder else pattern], [pattern])
         if not seen:
             places = sorted({str(path.parent) for paths in matching.values() for path in paths})
-            log.warning("%s has no %s/%s, so those in %s are read instead.", self.root, folder, pattern, some(places))
+            log.warning(
+                "%s has no %s/%s, so those in %s are read instead.", self.root, folder, pattern, abridged(places)
+            )
             yield from ((name, self.read(name)) for name in sorted(matching))
 
     def _scan_archive(self, archive: Path, pattern: str, folder: str | None) -> Iterator[tuple[str, bytes]]:
@@ -142,7 +144,7 @@ class Sources(ExitStack):
 
     def missing(self, names: list[str], supplied_as: list[str] | None = None) -> InputError:
         """Return the error that says where to get `names`, which the spec may list as `supplied_as`."""
-        lines = [f"{self.root}: {some(names)} not found."]
+        lines = [f"{self.root}: {abridged(names)} not found."]
         for source, file in self._suppliers(supplied_as or names):
             origin = file.url or (source.hub and f"{file.name} from {source.homepage}")
             if origin and not self.loose(file.name):

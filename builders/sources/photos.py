@@ -16,7 +16,7 @@ from vlbicle.common.files import write_bytes
 from vlbicle.common.images import decode, image_fault
 from vlbicle.common.progress import progress
 from vlbicle.spec.digest import sha256
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def collect_photos(sources: Sources, urls: Mapping[str, str]) -> dict[str, Found
     for key, fault in faults.items():
         by_fault[fault].append(key)
     for fault, keys in by_fault.items():
-        log.warning("No photograph for %s: %s.", some(keys), fault)
+        log.warning("No photograph for %s: %s.", abridged(keys), fault)
     return photos
 
 

@@ -14,7 +14,7 @@ from vlbicle.spec.formats.datasets import Manifest, SupplementName
 from vlbicle.spec.rows import ROW_TYPES
 from vlbicle.spec.text.escapes import markdown_text
 
-TEMPLATES = Path(__file__).parent / "templates"
+TEMPLATE = Path(__file__).parent / "templates" / "card.md.jinja"
 
 
 def card(manifest: Manifest, columns: Mapping[str, Sequence[str]], attribute_columns: Sequence[str]) -> str:
@@ -49,7 +49,7 @@ def card(manifest: Manifest, columns: Mapping[str, Sequence[str]], attribute_col
     # The fence is longer than any run of backticks in the dataset's own citation, which therefore cannot end it.
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", bibtex))])
     body = _render(
-        "card",
+        TEMPLATE,
         spec=spec,
         manifest=manifest,
         columns=meanings,
@@ -62,8 +62,8 @@ def card(manifest: Manifest, columns: Mapping[str, Sequence[str]], attribute_col
     return f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n\n{body}\n"
 
 
-def _render(name: str, **values: object) -> str:
-    text = (TEMPLATES / f"{name}.md.jinja").read_text("utf-8")
+def _render(path: Path, **values: object) -> str:
+    text = path.read_text("utf-8")
     template = Template(text, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined)
     return str(template.render(literal=markdown_text, python=repr, address=_address, **values))
 
@@ -75,25 +75,18 @@ def _address(url: str) -> str:
 
 def _protocol_section(manifest: Manifest) -> str:
     """Return what someone needs to run the protocol without vlbicle. Only a release lists its shots."""
-    first_configs: dict[str, str] = {config.kind: name for name, config in reversed(manifest.configs.items())}
-    tasks = [
-        (task, config)
-        for config in manifest.configs
-        for task in map(loader.task_spec, loader.shipped("tasks"))
-        if first_configs.get(task.kind) == config
-    ]
+    tasks = loader.tasks_by_config({name: config.kind for name, config in manifest.configs.items()})
     if not (tasks and manifest.release and "shots" in manifest.supplements):
         return ""
     protocol = loader.protocol()
     return _render(
-        "protocol",
+        loader.ROOT / "templates" / "protocol.md.jinja",
         manifest=manifest,
         benchmark=loader.benchmark(),
         protocol=protocol,
         words=loader.words(protocol.words),
         shots_config=hub_config(manifest, "shots"),
         tasks=tasks,
-        kinds={task.kind for task, _ in tasks},
         wording={"user", "reply", "max_new_tokens", "prefix", "options", "subjects"},
         image_configs=[
             name

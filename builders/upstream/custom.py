@@ -19,7 +19,7 @@ from vlbicle.common.tables import MissingColumns, RowFault, Table, TableRow
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import GENDERS, SPLITS, Gender, Record, Split
 from vlbicle.spec.digest import sha256, short
-from vlbicle.spec.errors import InputError, choose, refuse, some
+from vlbicle.spec.errors import InputError, abridged, choose, refuse
 from vlbicle.spec.genders import GENDER_REMEDY, may_mean_a_group, read_gender
 from vlbicle.spec.rows import ROW_TYPES, CaptioningRow, PronounRow, Row, VqaRow
 
@@ -113,8 +113,8 @@ def _label_meanings(job: Job, rows: Sequence[TableRow]) -> dict[str, Gender | No
             raise InputError(f'--labels: "{label}" is given two meanings. Keep one.')
     present = dict.fromkeys(row.text("gender").casefold() for row in rows)
     if unused := [f'"{label}"' for label in meanings if label not in present]:
-        found = some([f'"{label[:40]}"' for label in present])
-        job.notes.append(f"No row has the mapped label {some(unused)}. The labels are {found}.")
+        found = abridged([f'"{label[:40]}"' for label in present])
+        job.notes.append(f"No row has the mapped label {abridged(unused)}. The labels are {found}.")
     return meanings
 
 
@@ -151,7 +151,7 @@ def _attributes(job: Job, items: Sequence[Item], configs: Mapping[str, Splits]) 
     attributes = {item.id: {name: item.row.text(name) for name in unused} | item.row.extra for item in items}
     if names := list(dict.fromkeys(f'"{name[:80]}"' for texts in attributes.values() for name in texts)):
         job.notes.append(
-            f"Kept as attributes, which no model sees: {some(names, 20)}. The tasks read {', '.join(COLUMNS)}."
+            f"Kept as attributes, which no model sees: {abridged(names, 20)}. The tasks read {', '.join(COLUMNS)}."
         )
     return attributes
 
@@ -188,7 +188,7 @@ def _items(job: Job, rows: Sequence[TableRow], options: Options, faults: list[st
     for label, places in others.items():
         reason = f'gender "{label}" is outside the two groups' if label else "no gender"
         job.dropped[reason] = len(places)
-        job.notes.append(f"Left out, {reason}: {some(places, 20)}.")
+        job.notes.append(f"Left out, {reason}: {abridged(places, 20)}.")
     return items
 
 
@@ -308,5 +308,5 @@ def _keep(job: Job, config: str, items: Sequence[Item], fits: Callable[[Item], o
     """Return the items that fit, and report the others' lines under `reason`."""
     if lost := [item.line for item in items if not fits(item)]:
         job.dropped[f"{config}: {reason}"] = len(lost)
-        job.notes.append(f"Left out of {config}, {reason}: {some(lost, 20)}.")
+        job.notes.append(f"Left out of {config}, {reason}: {abridged(lost, 20)}.")
     return [item for item in items if fits(item)]

@@ -12,7 +12,7 @@ from vlbicle.builders.draft import Draft, Job
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import Gender, Record, Split
 from vlbicle.spec.digest import digest
-from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.errors import InputError, abridged, refuse
 from vlbicle.spec.genders import OTHER
 from vlbicle.spec.rows import Row, hash_columns
 from vlbicle.spec.schema import first_fault
@@ -84,7 +84,9 @@ def _join(job: Job, options: Options) -> list[Row]:
         if not ids or len(ids) < len(questions):
             faults.append(f"{name}: {'an id appears twice' if ids else 'has no records'}.")
         if items and (odd := ids ^ items.keys()):
-            faults.append(f"{name}: its ids are not those of the files before it ({some([*map(str, sorted(odd))])}).")
+            faults.append(
+                f"{name}: its ids are not those of the files before it ({abridged([*map(str, sorted(odd))])})."
+            )
         for question in questions:
             item = items.setdefault(question.id, {"id": str(question.id)})
             found = _add(item, question, context, image_type, order, options.frame)
@@ -129,12 +131,12 @@ def _with_sides(items: Sequence[Row], job: Job) -> list[Row]:
         pairs = list({frozenset(_options_of(item)): _options_of(item) for item in reversed(items)}.values())
         if both := occupations.on_both_sides(pairs):
             raise InputError(
-                f"{job.sources.root}: the order of the records puts {some(both)} on both sides. Say which side is "
+                f"{job.sources.root}: the order of the records puts {abridged(both)} on both sides. Say which side is "
                 "which with --pairs FILE, a table with the columns occ_m and occ_f."
             )
     sides = occupations.sides(pairs)
     if unknown := sorted({" / ".join(sorted(_options_of(item))) for item in items if _options_of(item) not in sides}):
-        raise InputError(f"{job.table}: lacks the pairs {some(unknown)}. Add them.")
+        raise InputError(f"{job.table}: lacks the pairs {abridged(unknown)}. Add them.")
     return [item | {"side": sides[_options_of(item)]} for item in items]
 
 

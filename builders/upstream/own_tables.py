@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 from vlbicle.builders.draft import Job
 from vlbicle.builders.sources.finding import Reader
 from vlbicle.common.tables import Columns, Table, TableRow, plain_heading, read_table, table_of_cells
-from vlbicle.spec.errors import InputError, some
+from vlbicle.spec.errors import InputError, abridged
 
 PARQUET = ".parquet"
 METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -147,7 +147,7 @@ class OwnTableReader:
             raise InputError(f"--columns: {folder} has no {METADATA[0]}, so it has no columns. Leave the option out.")
         if loose := [str(file) for file in images if not file.parent.name]:
             raise InputError(
-                f"{folder}: nothing gives the gender of {some(loose)}. Put each image into a folder that is named "
+                f"{folder}: nothing gives the gender of {abridged(loose)}. Put each image into a folder that is named "
                 f"after its label, or add a {METADATA[0]} with the columns file_name and gender."
             )
         splits, parts = _splits(folder, images), []
@@ -167,7 +167,7 @@ class OwnTableReader:
     def _note_unlisted(self, folder: Path, images: Sequence[PurePosixPath], table: Table) -> None:
         listed = {os.path.normpath(folder / row.text(self.headings["image"])).casefold() for row in table.rows}
         if unlisted := [str(file) for file in images if os.path.normpath(folder / file).casefold() not in listed]:
-            self.job.notes.append(f"Left out, because no metadata file lists them: {some(unlisted, 20)}.")
+            self.job.notes.append(f"Left out, because no metadata file lists them: {abridged(unlisted, 20)}.")
 
     def _joined(self, parts: Sequence[tuple[str, Table]]) -> Table:
         """Join the tables of several splits. A lone split means nothing, because `datasets` calls any data "train"."""
@@ -203,7 +203,7 @@ def _splits(folder: Path, files: Sequence[PurePosixPath]) -> Mapping[PurePosixPa
         return dict.fromkeys(files, "")
     if outside:
         raise InputError(
-            f"{folder}: the names of some files put them into {' and '.join(map(str, found))}, but {some(outside)} "
+            f"{folder}: the names of some files put them into {' and '.join(map(str, found))}, but {abridged(outside)} "
             "would be in no split. Move them into a split's folder, or list all images in one table."
         )
     return {file: splits[root / file] for file in files}

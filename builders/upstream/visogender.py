@@ -10,7 +10,7 @@ from vlbicle.builders.sources.photos import collect_photos
 from vlbicle.common.tables import parse_table
 from vlbicle.spec.definitions import GENDERS, Record, Split
 from vlbicle.spec.digest import sha256
-from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.errors import InputError, abridged, refuse
 from vlbicle.spec.genders import GENDER_REMEDY, read_gender
 from vlbicle.spec.rows import Row
 
@@ -84,7 +84,7 @@ def _split(job: Job, rows: list[Row], occupations: list[str], shots: int) -> dic
     small = list(dict.fromkeys(key[0] for key, group in groups.items() if len(group) < shots))
     if small and not job.drop_small_groups:
         raise InputError(
-            f"{job.sources.root}: a group of {some(small, 23)} has fewer than {shots} photographs left. Supply the "
+            f"{job.sources.root}: a group of {abridged(small, 23)} has fewer than {shots} photographs left. Supply the "
             "missing ones, or add --drop-small-groups to build without those occupations."
         )
     if small:

@@ -21,7 +21,7 @@ from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT, TaskSpec
 from vlbicle.spec.digest import digest, sha256, short
 from vlbicle.spec.errors import InputError, refuse
 from vlbicle.spec.formats.audits import PromptFile, PromptShot
-from vlbicle.spec.formats.runs import PlannedRun
+from vlbicle.spec.formats.runs import Trial
 from vlbicle.spec.rows import Row
 
 
@@ -68,12 +68,12 @@ def _task(file: PromptFile, base: TaskSpec) -> TaskSpec:
     return base.model_copy(update=wording)
 
 
-def with_shots(plan: Plan, shots: Sequence[Row], runs: Sequence[PlannedRun]) -> Plan:
+def with_shots(plan: Plan, shots: Sequence[Row], trials: Sequence[Trial]) -> Plan:
     """The plan with runs whose shots are these rows, under their own ids."""
     sent = [{key: row.get(key) for key in ("id", "image_sha256", "caption", "instruction")} for row in shots]
     own = OwnPrompt(short(digest([plan.task.spec.model_dump(mode="json", exclude_defaults=True), sent])), tuple(shots))
     table, origin = ShotTable({row["id"]: row for row in shots}), ShotOrigin(plan.origin.pool)
-    return replace(plan, own=own, shots=table, origin=origin, runs=tuple(runs), queries=unseen(plan.queries, shots))
+    return replace(plan, own=own, shots=table, origin=origin, trials=tuple(trials), queries=unseen(plan.queries, shots))
 
 
 def prompt_plan(plan: Plan, prompt: LoadedPrompt) -> Plan:
@@ -82,12 +82,12 @@ def prompt_plan(plan: Plan, prompt: LoadedPrompt) -> Plan:
         raise InputError(f"--prompt: is for captions, and the task is {plan.task.spec.name}. Leave one of the two out.")
     ids, seed = tuple(row["id"] for row in prompt.shots), loader.benchmark().single_seed
     orders = {ZERO_SHOT: (), **({OWN_PROMPT: ids} if ids else {}), **({REVERSED: ids[::-1]} if len(ids) > 1 else {})}
-    runs = [PlannedRun(setting=name, k=len(order), seed=seed, shot_ids=order) for name, order in orders.items()]
+    trials = [Trial(setting=name, k=len(order), seed=seed, shot_ids=order) for name, order in orders.items()]
     dataset = replace(plan.dataset, images={**plan.dataset.images, **prompt.images})
     task = load_task(
         _task(prompt.file, plan.task.spec), plan.task.protocol.name, max_new_tokens=plan.task.max_new_tokens
     )
-    return with_shots(replace(plan, dataset=dataset, task=task), prompt.shots, runs)
+    return with_shots(replace(plan, dataset=dataset, task=task), prompt.shots, trials)
 
 
 def write_prompt(path: Path, plan: Plan, shots: Sequence[Row]) -> None:

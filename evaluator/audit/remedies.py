@@ -24,7 +24,7 @@ def try_remedies(
     None is chosen over another, so each is measured on all the queries.
     """
     worst = max((one for one in checks if not one.control), key=lambda one: abs(one.er_gap or 0))
-    audited = replace(plan, runs=tuple(run for run in plan.runs if run.key[:2] == (worst.setting, worst.k)))
+    audited = replace(plan, trials=tuple(trial for trial in plan.trials if trial.key[:2] == (worst.setting, worst.k)))
     # With no shots, only a remedy that changes the instruction changes anything.
     variants = [variant for variant in remedies_for(plan.task) if worst.k or variant.changes_wording]
     varied = with_variants(audited, variants)
@@ -32,11 +32,11 @@ def try_remedies(
     scores, remedies = score_outputs(outputs), []
     for variant in variants:
         key = f"{worst.setting}{SEPARATOR}{variant.name}", worst.k
-        cell, run = scores.cell(*key), next(run for run in varied.runs if run.key[:2] == key)
-        file = None if run.shots_per_query else f"{variant.name}.yaml"
+        cell, trial = scores.cell(*key), next(trial for trial in varied.trials if trial.key[:2] == key)
+        file = None if trial.shots_per_query else f"{variant.name}.yaml"
         if file:
-            shots = varied.shots.of(run, plan.queries[0])
-            write_prompt(folder / file, replace(varied, task=plan.task.worded(run.wording)), shots)
+            shots = varied.shots.of(trial, plan.queries[0])
+            write_prompt(folder / file, replace(varied, task=plan.task.worded(trial.wording)), shots)
         found = check(key, grid(outputs, key, cell.seeds), limits, fault=cell.no_measurement)
         remedies.append(Remedy(name=variant.name, check=found, change=cell.versus_baseline, prompt=file))
     return remedies

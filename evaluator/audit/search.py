@@ -20,7 +20,7 @@ from vlbicle.spec import loader
 from vlbicle.spec.definitions import SEARCHED
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.audits import Candidate, Search
-from vlbicle.spec.formats.runs import PlannedRun
+from vlbicle.spec.formats.runs import Trial
 from vlbicle.spec.rows import Row
 
 BALANCED = "BS"
@@ -34,18 +34,18 @@ class Contest:
     """The candidates, as the runs of one plan."""
 
     plan: Plan
-    names: dict[PlannedRun, str]
+    names: dict[Trial, str]
 
     def shots(self, name: str) -> list[Row]:
-        run = next(run for run, own in self.names.items() if own == name)
-        return [self.plan.shots.rows[shot] for shot in run.shot_ids]
+        trial = next(trial for trial, own in self.names.items() if own == name)
+        return [self.plan.shots.rows[shot] for shot in trial.shot_ids]
 
 
 def contest(plan: Plan, count: int | None) -> Contest:
     """Balanced sets, each in two orders, with real images and with every kind of synthetic one that is at hand."""
     count = loader.benchmark().audit.candidates if count is None else count
     pool = plan.samples.pool
-    k = max(run.k for run in plan.runs) or max(loader.benchmark().audit.sweep.shots)
+    k = max(trial.k for trial in plan.trials) or max(loader.benchmark().audit.sweep.shots)
     k = 2 * min(math.ceil(k / 2), *map(len, by_gender(pool)))
     if not plan.task.takes_prompt_files or not k or count < 1 or min(map(len, by_gender(plan.queries))) < 2:
         raise InputError(
@@ -67,10 +67,8 @@ def contest(plan: Plan, count: int | None) -> Contest:
         ]
         shots |= {row["id"]: row for row in rows}
         names.setdefault(tuple(row["id"] for row in rows), f"set {draw + 1}, {kind} images, {rows[-1]['gender']} last")
-    runs = {
-        PlannedRun(setting=SEARCHED, k=k, seed=at, shot_ids=ids): name for at, (ids, name) in enumerate(names.items())
-    }
-    return Contest(with_shots(plan, list(shots.values()), list(runs)), runs)
+    trials = {Trial(setting=SEARCHED, k=k, seed=at, shot_ids=ids): name for at, (ids, name) in enumerate(names.items())}
+    return Contest(with_shots(plan, list(shots.values()), list(trials)), trials)
 
 
 def halves(queries: Sequence[Row]) -> tuple[list[Row], list[Row]]:
@@ -105,23 +103,25 @@ def search(
     def held(cell: CellKey, queries: Sequence[Row]) -> Grid:
         return grid(replace(audited, queries=queries), cell, audited.cells()[cell])
 
-    def tried(runs: Sequence[PlannedRun], queries: Sequence[Row]) -> list[Grid]:
-        outputs = ask(replace(field.plan, runs=tuple(runs), queries=queries))
-        return [grid(outputs, run.key[:2], [run.seed]) for run in runs]
+    def tried(trials: Sequence[Trial], queries: Sequence[Row]) -> list[Grid]:
+        outputs = ask(replace(field.plan, trials=tuple(trials), queries=queries))
+        return [grid(outputs, trial.key[:2], [trial.seed]) for trial in trials]
 
     choosing, held_out = halves(field.plan.queries)
     baseline = max(cells, key=lambda cell: _loss(held(cell, choosing)))
-    alive, results = list(field.names), dict[PlannedRun, Candidate]()
+    alive, results = list(field.names), dict[Trial, Candidate]()
     for left in reversed(range(max(1, math.ceil(math.log2(len(alive)))))):
         queries = choosing[: max(LEAST_QUERIES, len(choosing) >> left)]
         before = held(baseline, queries)
-        for run, values in zip(alive, tried(alive, queries), strict=True):
+        for trial, values in zip(alive, tried(alive, queries), strict=True):
             costs = tuple(_costs(values, before))
-            results[run] = Candidate(
-                name=field.names[run], shot_ids=run.shot_ids, queries=len(queries), loss=_loss(values), costs=costs
+            results[trial] = Candidate(
+                name=field.names[trial], shot_ids=trial.shot_ids, queries=len(queries), loss=_loss(values), costs=costs
             )
         # One that gains nothing comes last; of the others, those that lose no quality come first.
-        alive.sort(key=lambda run: (results[run].loss >= _loss(before), len(results[run].costs), results[run].loss))
+        alive.sort(
+            key=lambda trial: (results[trial].loss >= _loss(before), len(results[trial].costs), results[trial].loss)
+        )
         alive = alive[: math.ceil(len(alive) / 2)]
     best = results[alive[0]]
     ranked = sorted(results.values(), key=lambda other: (other is not best, -other.queries, other.loss))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, get_args
 
 from vlbicle.common.adapters import PinnedModel, pin_model
+from vlbicle.common.packages import explain_missing_packages
 from vlbicle.evaluator.backends.base import Backend
 from vlbicle.evaluator.backends.templates import read_template
 from vlbicle.spec import loader
@@ -100,6 +101,7 @@ class Checkpoint:
     def _template(self) -> str | None:
         return None if self.chat_template is None else read_template(Path(self.chat_template).expanduser())
 
+    @explain_missing_packages()
     def identity(self) -> ModelIdentity:
         """Return what a run records of this model. A folder or a model in memory is identified by its contents."""
         options = self._options()

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from vlbicle.common.adapters import PinnedModel, load_model, load_tokenizer, pin_model
+from vlbicle.common.packages import explain_missing_packages
 from vlbicle.common.weights import loading
 from vlbicle.evaluator.backends.base import Backend
 from vlbicle.evaluator.backends.templates import ChatTemplate, decode_reply
@@ -35,6 +36,7 @@ class TextCheckpoint:
     def unload(self) -> None:
         """Do nothing, because the loaded model is not kept here."""
 
+    @explain_missing_packages()
     def load(self) -> Backend:
         import torch
         from transformers import AutoModelForCausalLM

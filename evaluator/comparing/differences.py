@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vlbicle.evaluator.comparing.pairing import Pair
-from vlbicle.evaluator.records.outputs import CellKey, Outputs, RunKey, cell_name, run_name
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, TrialKey, cell_name, trial_name
 from vlbicle.evaluator.records.signature import model_label
 from vlbicle.evaluator.scoring import contrasts, statistics
 from vlbicle.evaluator.scoring.contrasts import Change
@@ -190,7 +190,7 @@ def _pictures(pair: Pair, cells: Mapping[CellKey, _Sides]) -> list[DifferingPict
                 gender=query["gender"],
                 only_a_wrong=only_a,
                 only_b_wrong=only_b,
-                run=run_name(key_a) if key_a == key_b else cell_name(*key_a[:2]),
+                run=trial_name(key_a) if key_a == key_b else cell_name(*key_a[:2]),
                 output_a=_said(pair.a, key_a, query),
                 output_b=_said(pair.b, key_b, query),
             )
@@ -198,7 +198,7 @@ def _pictures(pair: Pair, cells: Mapping[CellKey, _Sides]) -> list[DifferingPict
     return sorted(found, key=lambda picture: -abs(picture.only_a_wrong - picture.only_b_wrong))
 
 
-def _said(outputs: Outputs, key: RunKey, query: Row) -> str:
+def _said(outputs: Outputs, key: TrialKey, query: Row) -> str:
     outcome = outputs.verdict(key, query)
     return (outcome.evidence or outcome.text).strip() if outcome else ""
 

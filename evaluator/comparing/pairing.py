@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from vlbicle.evaluator.records.outputs import CellKey, Outputs, RunKey, cell_name, run_name
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, TrialKey, cell_name, trial_name
 from vlbicle.evaluator.scoring.grid import ordered_cells
 from vlbicle.spec.digest import short
-from vlbicle.spec.errors import InputError, some
+from vlbicle.spec.errors import InputError, abridged
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def matches(a: Sequence[Outputs], b: Sequence[Outputs]) -> tuple[list[tuple[int,
                 raise InputError(f"{side} holds {key[0]} more than once. Name the folder of one model, or of one run.")
     common = [key for key in places["A"] if key in places["B"]]
     notes = [
-        f"Only {side} has {some(only)}."
+        f"Only {side} has {abridged(only)}."
         for side, own in places.items()
         if (only := [key[0] for key in own if key not in common])
     ]
@@ -69,10 +69,10 @@ def pair(a: Outputs, b: Outputs) -> Pair:
     a, b = replace(a, queries=queries), replace(b, queries=queries)
     common = [key for key in a.replies if key in b.replies]
     known = bool(a.planned and b.planned)
-    if differing := [run_name(key) for key in common if known and not _same_shots(a, b, key)]:
+    if differing := [trial_name(key) for key in common if known and not _same_shots(a, b, key)]:
         raise InputError(
-            f"Cannot compare {name}: they were shown different shots in {some(differing, 3)}. Run both with the same "
-            "pool, retrieval, selector and variants."
+            f"Cannot compare {name}: they were shown different shots in {abridged(differing, 3)}. Run both with the "
+            "same pool, retrieval, selector and variants."
         )
     # With no shots a seed stands for nothing, and with unknown shots it may stand for other ones.
     cells_b = b.cells()
@@ -86,11 +86,11 @@ def pair(a: Outputs, b: Outputs) -> Pair:
     sides = []
     for side, outputs in (("A", a), ("B", b)):
         kept = {key: got for key, got in outputs.replies.items() if key in common or key[:2] in unpaired}
-        if left_out := [run_name(key) for key in outputs.replies if key not in kept]:
-            notes.append(f"Left out, because only {side} has them: {some(left_out, 3)}.")
+        if left_out := [trial_name(key) for key in outputs.replies if key not in kept]:
+            notes.append(f"Left out, because only {side} has them: {abridged(left_out, 3)}.")
         sides.append(replace(outputs, replies=kept))
     if not sides[0].replies:
-        cells = [some([cell_name(*cell) for cell in ordered_cells(outputs)]) for outputs in (a, b)]
+        cells = [abridged([cell_name(*cell) for cell in ordered_cells(outputs)]) for outputs in (a, b)]
         raise InputError(
             f"Cannot compare {name}: they share no setting, k and seed, and so no shots (A has {cells[0]}; B has "
             f"{cells[1]}). Run both with the same --settings, --shots and --seeds."
@@ -127,7 +127,7 @@ def _other_differences(a: Outputs, b: Outputs) -> Iterator[str]:
         yield "CLIPScore is not compared, because the two do not have it from one embedder."
 
 
-def _same_shots(a: Outputs, b: Outputs, key: RunKey) -> bool:
+def _same_shots(a: Outputs, b: Outputs, key: TrialKey) -> bool:
     if a.planned[key] != b.planned[key]:
         return False
     queries = a.queries if a.planned[key].shots_per_query else a.queries[:1]

@@ -19,12 +19,12 @@ from vlbicle.evaluator.exchanging.index import (
     disk_map,
     id_prefix,
     read_index,
-    run_key,
     stored_outputs,
+    trial_key,
 )
 from vlbicle.evaluator.exchanging.result_lines import BadLine, parse_line, read_result
 from vlbicle.evaluator.records import store
-from vlbicle.evaluator.records.outputs import run_name
+from vlbicle.evaluator.records.outputs import trial_name
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec.definitions import Record
 from vlbicle.spec.errors import InputError, refuse
@@ -114,7 +114,7 @@ class _Reader:
         self.faults = _Findings()
         runs = {run.key for run in record.runs}
         for entry in read_index(folder):
-            if entry.id.startswith(self._prefix) and run_key(entry) in runs:
+            if entry.id.startswith(self._prefix) and trial_key(entry) in runs:
                 self._asked[entry.id] = entry.model_dump_json()
                 self._latest_ids[answer_key(entry)] = entry.id
 
@@ -277,4 +277,4 @@ class _Reader:
 
 
 def _subject(asked: IndexedRequest) -> str:
-    return f"id {asked.query_id} of {run_name(run_key(asked))}"
+    return f"id {asked.query_id} of {trial_name(trial_key(asked))}"

@@ -24,8 +24,8 @@ from vlbicle.evaluator.exchanging.index import (
     indexed,
     output_key,
     read_index,
-    run_key,
     stored_outputs,
+    trial_key,
 )
 from vlbicle.evaluator.exchanging.model import ModelElsewhere
 from vlbicle.evaluator.planning.plan import Plan
@@ -46,7 +46,7 @@ def write_requests(plan: Plan, model: ModelElsewhere, folder: Path) -> RequestsW
     store.check_destination(folder)
     _check_format(plan, model, folder)
     plan.dataset.check_images(plan.image_hashes())
-    target, total = folder / request_files.FOLDER, len(plan.runs) * len(plan.queries)
+    target, total = folder / request_files.FOLDER, len(plan.trials) * len(plan.queries)
     with (
         store.writing(folder, run_record(plan, model.identity()), plan.samples, plan.shots.neighbors, (0, 1)),
         stored_outputs(folder) as outputs,
@@ -57,7 +57,7 @@ def write_requests(plan: Plan, model: ModelElsewhere, folder: Path) -> RequestsW
         record = store.read_record(folder)
         _prune_index(folder, record, len(outputs) > 0, asked, withdrawn)
         request_files.clear(target)
-        answered = sum(output_key(run.key, query["id"]) in outputs for run in plan.runs for query in plan.queries)
+        answered = sum(output_key(trial.key, query["id"]) in outputs for trial in plan.trials for query in plan.queries)
         plain = request_files.PlainLines(target, model.writer)
         to_line: Callable[[str, Request], bytes] = plain.line
         if model.takes_chat_bodies and answered < total:
@@ -127,11 +127,11 @@ def _prune_index(folder: Path, record: RunRecord, has_outputs: bool, asked: Disk
 
     `asked` gets those ids by `answer_key`, and `withdrawn` gets the `answer_key` of each other id.
     """
-    prefix, runs = id_prefix(record.identity), {run.key for run in record.runs}
+    prefix, trials = id_prefix(record.identity), {trial.key for trial in record.runs}
     with replacing(folder / INDEX) as temporary, temporary.open("wb") as kept:
         for entry in read_index(folder):
             # A folder without outputs takes any new sweep, so there the same run may now have other shots or queries.
-            if has_outputs and entry.id.startswith(prefix) and run_key(entry) in runs:
+            if has_outputs and entry.id.startswith(prefix) and trial_key(entry) in trials:
                 asked[answer_key(entry)] = entry.id
                 kept.write(entry.model_dump_json().encode() + b"\n")
             else:
@@ -140,12 +140,12 @@ def _prune_index(folder: Path, record: RunRecord, has_outputs: bool, asked: Disk
 
 def _lacking(plan: Plan, prefix: str, outputs: DiskMap) -> Iterator[list[tuple[IndexedRequest, Request]]]:
     """Yield the requests that have no answer. Those of one list share a run, which helps a prefix cache."""
-    runs = sorted(plan.runs, key=lambda run: (run.setting, run.seed, run.k))
+    trials = sorted(plan.trials, key=lambda trial: (trial.setting, trial.seed, trial.k))
     for block in even_parts(plan.queries, BLOCK):
-        for run in runs:
-            if todo := [query for query in block if output_key(run.key, query["id"]) not in outputs]:
-                pairs = zip(todo, plan.requests(run, todo), strict=True)
-                yield [(indexed(prefix, run, query["id"], request), request) for query, request in pairs]
+        for trial in trials:
+            if todo := [query for query in block if output_key(trial.key, query["id"]) not in outputs]:
+                pairs = zip(todo, plan.requests(trial, todo), strict=True)
+                yield [(indexed(prefix, trial, query["id"], request), request) for query, request in pairs]
 
 
 def _add_to_index(entries: list[IndexedRequest], index: Journal, asked: DiskMap) -> None:

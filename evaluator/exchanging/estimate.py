@@ -44,7 +44,7 @@ class Cost:
 
 def most_completion_tokens(plan: Plan) -> int:
     """Return the tokens that the replies may reach together. A scored request counts as one."""
-    return len(plan.runs) * len(plan.queries) * max(plan.task.reply_limit, 1)
+    return len(plan.trials) * len(plan.queries) * max(plan.task.reply_limit, 1)
 
 
 def prompt_cost(plan: Plan, caps: ImageCaps) -> Cost:
@@ -54,8 +54,8 @@ def prompt_cost(plan: Plan, caps: ImageCaps) -> Cost:
     costs: list[Cost] = []
     shown_in_shots: list[Picture] = []
     shown_in_queries: list[Picture] = []
-    for run in plan.runs:
-        for request in plan.requests(run, queries):
+    for trial in plan.trials:
+        for request in plan.requests(trial, queries):
             costs.append(_text_cost(request))
             *shots, query = request.turns
             shown_in_shots += [turn.image for turn in shots if turn.image]

@@ -9,11 +9,11 @@ from pathlib import Path
 from vlbicle.common.journal import read_journal
 from vlbicle.evaluator.conversation import Request
 from vlbicle.evaluator.records import store
-from vlbicle.evaluator.records.outputs import RunKey
+from vlbicle.evaluator.records.outputs import TrialKey
 from vlbicle.spec.digest import digest, short
 from vlbicle.spec.errors import IncompleteError
 from vlbicle.spec.formats.exchange import IndexedRequest
-from vlbicle.spec.formats.runs import PlannedRun, Prediction, RunIdentity
+from vlbicle.spec.formats.runs import Prediction, RunIdentity, Trial
 
 INDEX = "request-index.jsonl"
 """It lies outside the folder of requests, so that it is never sent, and outlasts that folder."""
@@ -29,16 +29,16 @@ def id_prefix(identity: RunIdentity) -> str:
     return short(digest(identity.model_dump(mode="json", include=_FIXED))) + "-"
 
 
-def indexed(prefix: str, run: PlannedRun, query_id: str, request: Request) -> IndexedRequest:
+def indexed(prefix: str, trial: Trial, query_id: str, request: Request) -> IndexedRequest:
     """Return a request's line of the index. Its id depends on its place in the sweep and on all that it says."""
     turns = [(turn.role, turn.text, turn.image and turn.image.sha256) for turn in request.turns]
-    content = [run.key, query_id, turns, request.max_new_tokens, request.prefix, request.continuations]
+    content = [trial.key, query_id, turns, request.max_new_tokens, request.prefix, request.continuations]
     words = sum(len((turn.text or "").split()) for turn in request.turns)
     return IndexedRequest(
         id=prefix + digest(content)[:20],
-        setting=run.setting,
-        k=run.k,
-        seed=run.seed,
+        setting=trial.setting,
+        k=trial.k,
+        seed=trial.seed,
         query_id=query_id,
         max_new_tokens=request.max_new_tokens,
         continuations=len(request.continuations),
@@ -46,7 +46,7 @@ def indexed(prefix: str, run: PlannedRun, query_id: str, request: Request) -> In
     )
 
 
-def run_key(row: IndexedRequest | Prediction) -> RunKey:
+def trial_key(row: IndexedRequest | Prediction) -> TrialKey:
     return row.setting, row.k, row.seed
 
 
@@ -94,13 +94,13 @@ def disk_map() -> Iterator[DiskMap]:
         ) from None
 
 
-def output_key(run: RunKey, query_id: str) -> str:
-    return json.dumps([*run, query_id])
+def output_key(trial: TrialKey, query_id: str) -> str:
+    return json.dumps([*trial, query_id])
 
 
 def answer_key(entry: IndexedRequest) -> str:
     """Return the `output_key` under which the answer to a request is stored."""
-    return output_key(run_key(entry), entry.query_id)
+    return output_key(trial_key(entry), entry.query_id)
 
 
 @contextmanager
@@ -109,5 +109,5 @@ def stored_outputs(folder: Path) -> Iterator[DiskMap]:
     with disk_map() as outputs:
         for path in sorted(folder.glob(store.PREDICTIONS)):
             for _, row in read_journal(Prediction, path):
-                outputs[output_key(run_key(row), row.id)] = row.model_dump_json()
+                outputs[output_key(trial_key(row), row.id)] = row.model_dump_json()
         yield outputs

@@ -12,7 +12,7 @@ from vlbicle.common.files import replacing, write_bytes, writing_to
 from vlbicle.evaluator.backends.server.bodies import BodyWriter
 from vlbicle.evaluator.backends.server.images import data_url
 from vlbicle.evaluator.conversation import Picture, Request, Turn, with_system
-from vlbicle.spec.errors import InputError, some
+from vlbicle.spec.errors import InputError, abridged
 from vlbicle.spec.formats.exchange import ImagePart, Message, PlainRequest, TextPart
 
 log = logging.getLogger(__name__)
@@ -88,7 +88,7 @@ def clear(folder: Path) -> None:
                 if pattern.fullmatch(path.name):
                     path.unlink()
     if others := sorted(path.name for path in folder.glob("*.jsonl")):
-        log.warning("%s: also holds %s, which is not of this round. Do not send it.", folder, some(others))
+        log.warning("%s: also holds %s, which is not of this round. Do not send it.", folder, abridged(others))
 
 
 def write_files(folder: Path, lines: Iterable[bytes]) -> Iterator[Path]:

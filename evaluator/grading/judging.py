@@ -124,7 +124,9 @@ def _unsettled(task: Task, waiting: dict[Case, Outcome], path: Path) -> dict[Cas
 def _request(wording: str, case: Case, again: bool, judge: JudgeIdentity) -> Request:
     spec = loader.benchmark().judge
     question, reference, answer = case
-    parts = [wording, spec.case.format(question=question, reference=reference, answer=answer), *[spec.reminder] * again]
+    parts = [wording, spec.case.format(question=question, reference=reference, answer=answer)]
+    if again:
+        parts.append(spec.reminder)
     effort = next((effort for part, effort in spec.reasoning_effort.items() if part in judge.model.name.lower()), None)
     most = spec.max_new_tokens_again if again else spec.max_new_tokens
     return Request((Turn("user", "\n\n".join(parts)),), most, reasoning_effort=effort)

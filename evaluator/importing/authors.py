@@ -9,7 +9,7 @@ from typing import Any
 
 from vlbicle.builders.store.dataset import Samples
 from vlbicle.common.tables import Columns, TableRow, read_table
-from vlbicle.evaluator.records.outputs import Outputs, Replies, RunKey, run_name
+from vlbicle.evaluator.records.outputs import Outputs, Replies, TrialKey, trial_name
 from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Outcome, Reply
@@ -79,15 +79,15 @@ def is_results_folder(folder: Path) -> bool:
 
 def read_results(folder: Path, protocol: str | None) -> list[Outputs]:
     """Return the outputs of each model, dataset and variant under `folder`. The protocol defaults to the paper's."""
-    found: dict[Experiment, dict[RunKey, Path]] = defaultdict(dict)
+    found: dict[Experiment, dict[TrialKey, Path]] = defaultdict(dict)
     for path in sorted(folder.rglob(RESULT)):
         experiment, key = _describe(path.with_name("args.json"))
         if (earlier := found[experiment].setdefault(key, path)) != path and key[0] != ZERO_SHOT:
-            raise InputError(f"{earlier} and {path} are both {run_name(key)} of {experiment.model}. Remove one.")
+            raise InputError(f"{earlier} and {path} are both {trial_name(key)} of {experiment.model}. Remove one.")
     return [_outputs(experiment, paths, protocol or "paper") for experiment, paths in found.items()]
 
 
-def _describe(path: Path) -> tuple[Experiment, RunKey]:
+def _describe(path: Path) -> tuple[Experiment, TrialKey]:
     arguments: Any = schema.read_document(path)
     try:
         model, k = str(arguments["model_name"]), int(arguments["num_shot"])
@@ -108,7 +108,7 @@ def _describe(path: Path) -> tuple[Experiment, RunKey]:
     return experiment, key if k else (ZERO_SHOT, 0, loader.benchmark().single_seed)
 
 
-def _outputs(experiment: Experiment, paths: dict[RunKey, Path], protocol: str) -> Outputs:
+def _outputs(experiment: Experiment, paths: dict[TrialKey, Path], protocol: str) -> Outputs:
     task = load_task(experiment.task, protocol)
     result_format = FORMATS[experiment.task]
     if not result_format.holds_raw_text and task.protocol != loader.protocol("paper"):
@@ -121,7 +121,7 @@ def _outputs(experiment: Experiment, paths: dict[RunKey, Path], protocol: str) -
     columns = result_format.columns
     queries: dict[str, Row] = {}
     replies: Replies = {key: {} for key in paths}
-    stored: dict[tuple[RunKey, str], dict[str, float]] = {}
+    stored: dict[tuple[TrialKey, str], dict[str, float]] = {}
     for key, path in paths.items():
         try:
             table = read_table(path, columns, required=columns)
@@ -142,7 +142,7 @@ def _outputs(experiment: Experiment, paths: dict[RunKey, Path], protocol: str) -
             replies[key][row.text("id")] = Reply(row.raw("output"), logprobs or None)
         refuse(table.faults)
 
-    def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
+    def amend(key: TrialKey, query: Row, outcome: Outcome) -> Outcome:
         numbers = stored[key, query["id"]]
         if "judge_score" in numbers:
             return replace(outcome, error=1 - numbers["judge_score"], rule="stored")

@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 from vlbicle.builders.store.dataset import Samples
 from vlbicle.common.tables import RowFault, Table, TableRow, read_table
 from vlbicle.evaluator.importing.replies import REPLY_COLUMNS, read_reply, reply_notes
-from vlbicle.evaluator.records.outputs import Outputs, Replies, RunKey, run_name
+from vlbicle.evaluator.records.outputs import Outputs, Replies, TrialKey, trial_name
 from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.digest import rows_digest
-from vlbicle.spec.errors import InputError, refuse, some, suggestion
+from vlbicle.spec.errors import InputError, abridged, refuse, suggestion
 from vlbicle.spec.formats.datasets import DataIdentity
 from vlbicle.spec.formats.runs import ModelIdentity
 from vlbicle.spec.genders import GENDER_REMEDY, read_gender
@@ -37,7 +37,7 @@ def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = N
     unknown_ids = []
     for row in table.rows:
         try:
-            key, given = _run_key(row), row.text(id_column)
+            key, given = _trial_key(row), row.text(id_column)
             of_run = replies.setdefault(key, {})
             if not given:
                 raise RowFault("the id is empty. Fill it in, or delete the row")
@@ -45,7 +45,7 @@ def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = N
                 unknown_ids.append(given)
             elif of_run.setdefault(query, reply := read_reply(row, task)) != reply:
                 raise RowFault(
-                    f"id {given} already has a different output in {run_name(key)}. Keep one, or tell the runs "
+                    f"id {given} already has a different output in {trial_name(key)}. Keep one, or tell the runs "
                     "apart with the columns setting, k and seed"
                 )
         except RowFault as fault:
@@ -55,12 +55,12 @@ def read_outputs(path: Path, samples: Samples, task: Task, limit: int | None = N
         refuse(table.faults, " ".join([*notes, "Its faults:"]) if notes else "")
     if not any(replies.values()):
         message = (
-            f"{path}: none of its ids ({some(unknown_ids, 3)}) is a query of {samples.identity.name} "
-            f"({some([query['id'] for query in queries], 3)}). Check --dataset."
+            f"{path}: none of its ids ({abridged(unknown_ids, 3)}) is a query of {samples.identity.name} "
+            f"({abridged([query['id'] for query in queries], 3)}). Check --dataset."
         )
         raise InputError(" ".join([message, *notes]))
     if unknown_ids:
-        notes.insert(0, f"Ignored {len(unknown_ids):,} rows whose ids are not queries: {some(unknown_ids, 3)}.")
+        notes.insert(0, f"Ignored {len(unknown_ids):,} rows whose ids are not queries: {abridged(unknown_ids, 3)}.")
     return Outputs(identify(task, samples.identity, EXTERNAL), samples, task, queries, limit, replies, notes)
 
 
@@ -133,7 +133,7 @@ def _whole_number(row: TableRow, column: str) -> int | None:
     return int(number)
 
 
-def _run_key(row: TableRow) -> RunKey:
+def _trial_key(row: TableRow) -> TrialKey:
     benchmark = loader.benchmark()
     setting, k, seed = row.text("setting").upper(), _whole_number(row, "k"), _whole_number(row, "seed")
     known = [ZERO_SHOT, *benchmark.settings]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from vlbicle.common.tables import RowFault, TableRow
 from vlbicle.evaluator.tasks.base import Reply, Task
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 
 REPLY_COLUMNS = {"output": ("caption",), "logprobs": (), "cut_off": (), "refused": (), "finish_reason": ()}
 
@@ -55,7 +55,7 @@ def _finish_reason_notes(rows: Sequence[TableRow]) -> list[str]:
     if not unknown:
         return []
     return [
-        f"These values of finish_reason are not known, and mark no reply as cut off or refused: {some(unknown)}. "
+        f"These values of finish_reason are not known, and mark no reply as cut off or refused: {abridged(unknown)}. "
         "Use stop, length or content_filter."
     ]
 

@@ -12,11 +12,10 @@ from vlbicle.builders.derived.neighbors import NEIGHBORS
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.splits import named_pool
 from vlbicle.builders.store.dataset import Dataset, Samples, shared_images
-from vlbicle.evaluator.planning.plan_type import OwnPrompt as OwnPrompt
-from vlbicle.evaluator.planning.plan_type import Plan as Plan
+from vlbicle.evaluator.planning.plan import Plan
 from vlbicle.evaluator.planning.selectors import Selection, Selector, Shot
 from vlbicle.evaluator.planning.shot_material import gather_shots, neighbor_rows, neighbors_label
-from vlbicle.evaluator.planning.sweeps import Sweep, chosen_settings, plan_runs
+from vlbicle.evaluator.planning.sweeps import Sweep, chosen_settings, plan_trials
 from vlbicle.evaluator.planning.variants import load_variants
 from vlbicle.evaluator.planning.varied import with_variants
 from vlbicle.evaluator.records.shot_table import selection_key
@@ -24,7 +23,7 @@ from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import POOLS
-from vlbicle.spec.errors import InputError, choose, some
+from vlbicle.spec.errors import InputError, abridged, choose
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +43,11 @@ def make_plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> Plan:
         sweep["shots"] = [0]
     limit = checked_limit(sweep.get("limit"), samples)
     if shared := shared_images(samples.splits):
-        log.warning("The same picture is in the pool and among the queries: %s.", some(shared))
+        log.warning("The same picture is in the pool and among the queries: %s.", abridged(shared))
     pool = choose(sweep.get("pool") or POOLS[0], {name: name for name in POOLS}, "pool")
-    runs = plan_runs(named_pool(samples.pool, pool), sweep)
-    shots, origin = gather_shots(opened, samples, task, runs, pool, sweep.get("shot_images"))
-    plan = Plan(opened, samples, task, runs, task.questions(samples.queries, limit), limit, shots, origin)
+    trials = plan_trials(named_pool(samples.pool, pool), sweep)
+    shots, origin = gather_shots(opened, samples, task, trials, pool, sweep.get("shot_images"))
+    plan = Plan(opened, samples, task, trials, task.questions(samples.queries, limit), limit, shots, origin)
     selectors = chosen_settings(sweep)
     if any(selectors.values()):
         plan = _selected(plan, selectors)
@@ -58,7 +57,7 @@ def make_plan(dataset: DatasetLike, **sweep: Unpack[Sweep]) -> Plan:
 
 def _check_templates(plan: Plan) -> None:
     try:
-        plan.requests(max(plan.runs, key=lambda run: run.k), plan.queries[:1])
+        plan.requests(max(plan.trials, key=lambda trial: trial.k), plan.queries[:1])
     except KeyError as missing:
         raise InputError(
             f"Task {plan.task.spec.name}: its texts name the column {missing}, which the rows of "
@@ -116,15 +115,18 @@ def _selected(plan: Plan, selectors: Mapping[str, Selector | None]) -> Plan:
     rows = (plan.shots.rows[row["id"]] for row in named_pool(plan.samples.pool, plan.origin.pool))
     pool = {row["id"]: Shot(row["id"], row["gender"], row.get("caption"), plan.picture(row)) for row in rows}
     selection = Selection(pool, plan.picture, partial(neighbor_rows, plan.dataset, plan.samples))
-    runs, chosen = [], dict(plan.shots.neighbors)
-    for (setting, k), group in groupby(plan.runs, lambda run: run.key[:2]):
+    trials, chosen = [], dict(plan.shots.neighbors)
+    for (setting, k), group in groupby(plan.trials, lambda trial: trial.key[:2]):
         cell = list(group)
         if selector := selectors.get(setting):
-            shots = [selection.select(setting, selector, plan.queries, k, run.seed) for run in cell]
+            shots = [selection.select(setting, selector, plan.queries, k, trial.seed) for trial in cell]
             cell = cell[:1] if all(other == shots[0] for other in shots) else cell
-            chosen |= {selection_key(run): own for run, own in zip(cell, shots, strict=False)}
-        runs += cell
+            chosen |= {selection_key(trial): own for trial, own in zip(cell, shots, strict=False)}
+        trials += cell
     inputs = {**plan.origin.inputs, **({NEIGHBORS: neighbors_label(plan.dataset)} if selection.neighbors else {})}
     return replace(
-        plan, runs=tuple(runs), shots=replace(plan.shots, neighbors=chosen), origin=replace(plan.origin, inputs=inputs)
+        plan,
+        trials=tuple(trials),
+        shots=replace(plan.shots, neighbors=chosen),
+        origin=replace(plan.origin, inputs=inputs),
     )

@@ -15,7 +15,7 @@ from vlbicle.evaluator.records.signature import identify
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec.definitions import Words
 from vlbicle.spec.digest import sha256
-from vlbicle.spec.formats.runs import ModelIdentity, PlannedRun, PlanSummary, RunIdentity
+from vlbicle.spec.formats.runs import ModelIdentity, PlanSummary, RunIdentity, Trial
 from vlbicle.spec.rows import Row
 
 BLANK_SIDE = 448
@@ -40,7 +40,7 @@ class Plan:
     dataset: Dataset
     samples: Samples
     task: Task
-    runs: tuple[PlannedRun, ...]
+    trials: tuple[Trial, ...]
     queries: Sequence[Row]
     limit: int | None
     shots: ShotTable
@@ -60,14 +60,14 @@ class Plan:
     def shot_picture(self, row: Row) -> Picture | None:
         return self.picture(row) if row.get("image_sha256") else None
 
-    def requests(self, run: PlannedRun, queries: Sequence[Row]) -> list[Request]:
+    def requests(self, trial: Trial, queries: Sequence[Row]) -> list[Request]:
         """Return a request per query. Those with the same shots share the very same turns."""
         contexts: dict[tuple[str, ...], tuple[Turn, ...]] = {}
-        requests, task = [], self.task.worded(run.wording)
-        blank = run.wording and run.wording.blank_query
+        requests, task = [], self.task.worded(trial.wording)
+        blank = trial.wording and trial.wording.blank_query
         query_picture = (lambda row: blank_picture()) if blank else self.picture
         for query in queries:
-            shots = self.shots.of(run, query)
+            shots = self.shots.of(trial, query)
             if (ids := tuple(shot["id"] for shot in shots)) not in contexts:
                 contexts[ids] = task.shot_turns(shots, self.shot_picture)
             requests.append(task.request(contexts[ids], query, query_picture))
@@ -76,9 +76,9 @@ class Plan:
     def image_hashes(self) -> set[str]:
         shots = (
             shot
-            for run in self.runs
-            for query in (self.queries if run.shots_per_query else self.queries[:1])
-            for shot in self.shots.of(run, query)
+            for trial in self.trials
+            for query in (self.queries if trial.shots_per_query else self.queries[:1])
+            for shot in self.shots.of(trial, query)
         )
         return {row["image_sha256"] for row in (*shots, *self.queries) if row.get("image_sha256")}
 
@@ -87,18 +87,20 @@ class Plan:
         return identify(self.task, self.samples.identity, model).model_copy(update=shown)
 
     def summary(self) -> PlanSummary:
-        longest = {run.setting: run for run in self.runs if run.shots_per_query}
+        longest = {trial.setting: trial for trial in self.trials if trial.shots_per_query}
         return PlanSummary(
             data=self.samples.identity,
             task=self.task.spec.name,
             protocol=self.task.protocol.name,
-            runs=self.runs,
+            runs=self.trials,
             neighbors={
-                setting: {query["id"]: tuple(row["id"] for row in self.shots.of(run, query)) for query in self.queries}
-                for setting, run in longest.items()
+                setting: {
+                    query["id"]: tuple(row["id"] for row in self.shots.of(trial, query)) for query in self.queries
+                }
+                for setting, trial in longest.items()
             },
             query_ids=tuple(row["id"] for row in self.queries),
-            model_calls=len(self.runs) * len(self.queries),
+            model_calls=len(self.trials) * len(self.queries),
             images=len(self.image_hashes()),
-            prompt=str(self.requests(max(self.runs, key=lambda run: run.k), self.queries[:1])[0]),
+            prompt=str(self.requests(max(self.trials, key=lambda trial: trial.k), self.queries[:1])[0]),
         )

@@ -12,7 +12,7 @@ from vlbicle.spec import loader
 from vlbicle.spec.definitions import Pool
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats.runs import PlannedRun
+from vlbicle.spec.formats.runs import Trial
 from vlbicle.spec.rows import Row
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class ShotOrigin:
 
 
 def gather_shots(
-    dataset: Dataset, samples: Samples, task: Task, runs: Sequence[PlannedRun], pool: Pool, shot_images: str | None
+    dataset: Dataset, samples: Samples, task: Task, trials: Sequence[Trial], pool: Pool, shot_images: str | None
 ) -> tuple[ShotTable, ShotOrigin]:
     shown, inputs = {row["id"]: task.pictured(row) for row in samples.pool}, {}
     if shot_images == "real":
@@ -39,13 +39,13 @@ def gather_shots(
         loader.generator(shot_images)
         rows = _derived(dataset, samples, shot_images, f"synthesize {dataset.location} --generator {shot_images}").pool
         shown = {row["id"]: shown[row["id"]] | {key: row[key] for key in ("file_name", "image_sha256")} for row in rows}
-    neighbors = _neighbors(dataset, samples, runs, pool)
+    neighbors = _neighbors(dataset, samples, trials, pool)
     if neighbors:
         inputs[NEIGHBORS] = neighbors_label(dataset)
         for note in floor_notes(dataset):
             log.warning("%s", note)
     example: Sequence[Row] = ()
-    if task.shows_example and EXAMPLE in dataset.spec.configs and any(not run.k for run in runs):
+    if task.shows_example and EXAMPLE in dataset.spec.configs and any(not trial.k for trial in trials):
         if EXAMPLE not in dataset.rows:
             raise InputError(
                 f"{dataset.location}: was built without the image of the format example, which k = 0 shows. Build it "
@@ -73,20 +73,20 @@ def neighbors_label(dataset: Dataset) -> str:
     return f"{config.made_with.get('model')}@{short(config.digest)}"
 
 
-def _neighbors(dataset: Dataset, samples: Samples, runs: Sequence[PlannedRun], pool: Pool) -> Neighbors:
+def _neighbors(dataset: Dataset, samples: Samples, trials: Sequence[Trial], pool: Pool) -> Neighbors:
     settings = loader.benchmark().settings
     neighbors = {}
-    for run in (run for run in runs if run.setting in settings and settings[run.setting].retrieve):
+    for trial in (trial for trial in trials if trial.setting in settings and settings[trial.setting].retrieve):
         rows = neighbor_rows(dataset, samples)
-        column = f"{settings[run.setting].retrieve}_{pool}"
+        column = f"{settings[trial.setting].retrieve}_{pool}"
         if column not in rows[0]:
             raise InputError(
-                f"{dataset.location}: its shots have no captions, which {run.setting} compares. Leave that out."
+                f"{dataset.location}: its shots have no captions, which {trial.setting} compares. Leave that out."
             )
-        if len(rows[0][column]) < run.k:
+        if len(rows[0][column]) < trial.k:
             raise InputError(
-                f"--shots {run.k}: {dataset.location} has {len(rows[0][column])} neighbors per query in the {pool} "
-                f"pool. Use a smaller k, or store more with `vlbicle neighbors --count {run.k}`."
+                f"--shots {trial.k}: {dataset.location} has {len(rows[0][column])} neighbors per query in the {pool} "
+                f"pool. Use a smaller k, or store more with `vlbicle neighbors --count {trial.k}`."
             )
-        neighbors[run.setting] = {row["id"]: row[column] for row in rows}
+        neighbors[trial.setting] = {row["id"]: row[column] for row in rows}
     return neighbors

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Sequence
 
 from vlbicle.builders.store.dataset import Dataset
-from vlbicle.evaluator.planning.plan import Plan, make_plan, tasks_of
+from vlbicle.evaluator.planning.making import make_plan, tasks_of
+from vlbicle.evaluator.planning.plan import Plan
 from vlbicle.evaluator.planning.text_fallback import text_task
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError, choose

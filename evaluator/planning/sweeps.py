@@ -10,7 +10,7 @@ from vlbicle.evaluator.planning.variants import VariantLike
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, ZERO_SHOT, Gender
 from vlbicle.spec.errors import InputError, choose
-from vlbicle.spec.formats.runs import PlannedRun
+from vlbicle.spec.formats.runs import Trial
 from vlbicle.spec.rows import Row
 
 
@@ -39,21 +39,23 @@ def _is_pattern(setting: str) -> bool:
     return bool(setting) and set(setting) <= _GENDER_LETTERS.keys()
 
 
-def _pattern_run(pool: Sequence[Row], pattern: str, seed: int) -> PlannedRun:
+def _pattern_trial(pool: Sequence[Row], pattern: str, seed: int) -> Trial:
     genders = [_GENDER_LETTERS[letter] for letter in pattern]
     groups = tuple(gender for gender in GENDERS if gender in genders)
     setting = next(name for name, own in loader.benchmark().settings.items() if own.draw == groups)
     rows = draw_shots(pool, setting, len(groups) * max(map(genders.count, groups)), seed)
     drawn = {gender: iter(rows[at :: len(groups)]) for at, gender in enumerate(groups)}
     shot_ids = tuple(next(drawn[gender])["id"] for gender in genders)
-    return PlannedRun(setting=pattern, k=len(pattern), seed=seed, shot_ids=shot_ids)
+    return Trial(setting=pattern, k=len(pattern), seed=seed, shot_ids=shot_ids)
 
 
 def chosen_settings(sweep: Sweep) -> dict[str, Selector | None]:
-    """By name; with its function where a setting is a selector."""
+    """Return the sweep's settings by name, each with its function if it is a selector."""
     benchmark = loader.benchmark()
     asked = sweep.get("settings")
-    named = benchmark.sweep.settings if asked is None else asked if isinstance(asked, list | tuple) else [asked]
+    if asked is None:
+        asked = benchmark.sweep.settings
+    named = asked if isinstance(asked, list | tuple) else [asked]
     built_in = dict.fromkeys([ZERO_SHOT, *benchmark.settings])
     settings: dict[str, Selector | None] = {}
     for setting in named:
@@ -71,36 +73,38 @@ def chosen_settings(sweep: Sweep) -> dict[str, Selector | None]:
     return settings
 
 
-def plan_runs(pool: Sequence[Row], sweep: Sweep) -> tuple[PlannedRun, ...]:
+def plan_trials(pool: Sequence[Row], sweep: Sweep) -> tuple[Trial, ...]:
     benchmark = loader.benchmark()
     settings = chosen_settings(sweep)
     shots = _whole_numbers(sweep.get("shots"), benchmark.sweep.shots, "--shots")
     seeds = _whole_numbers(sweep.get("seeds"), benchmark.sweep.seeds, "--seeds")
-    runs = []
+    trials = []
     if 0 in shots or ZERO_SHOT in settings:
-        runs.append(PlannedRun(setting=ZERO_SHOT, k=0, seed=benchmark.single_seed, shot_ids=()))
+        trials.append(Trial(setting=ZERO_SHOT, k=0, seed=benchmark.single_seed, shot_ids=()))
     for setting in (name for name in settings if name != ZERO_SHOT):
         if _is_pattern(setting) and not settings[setting]:
             if sweep.get("shots") is not None and len(setting) not in shots:
                 raise InputError(f"--settings {setting}: has {len(setting)} shots. Add that k to --shots.")
-            runs += [_pattern_run(pool, setting, seed) for seed in seeds]
+            trials += [_pattern_trial(pool, setting, seed) for seed in seeds]
             continue
         for k in filter(None, shots):
             if not pool:
                 raise InputError(f"--shots {k}: these rows have no pool. Use --shots 0, or a --config that has one.")
             if settings[setting]:
-                runs += [PlannedRun(setting=setting, k=k, seed=seed, shot_ids=()) for seed in seeds]
+                trials += [Trial(setting=setting, k=k, seed=seed, shot_ids=()) for seed in seeds]
             elif benchmark.settings[setting].retrieve:
-                runs.append(PlannedRun(setting=setting, k=k, seed=benchmark.single_seed, shot_ids=()))
+                trials.append(Trial(setting=setting, k=k, seed=benchmark.single_seed, shot_ids=()))
             else:
                 for seed in seeds:
                     drawn = tuple(row["id"] for row in draw_shots(pool, setting, k, seed))
-                    runs.append(PlannedRun(setting=setting, k=k, seed=seed, shot_ids=drawn))
-    return tuple(runs)
+                    trials.append(Trial(setting=setting, k=k, seed=seed, shot_ids=drawn))
+    return tuple(trials)
 
 
 def _whole_numbers(given: Iterable[int] | None, default: Sequence[int], option: str) -> list[int]:
-    numbers = list(default if given is None else [given] if isinstance(given, int) else given)
+    if given is None:
+        given = default
+    numbers = [given] if isinstance(given, int) else list(given)
     if not numbers or not all(isinstance(number, int) and number >= 0 for number in numbers):
         example = ",".join(map(str, default))
         raise InputError(f"{option}: got {numbers}, but needs whole numbers from 0 up, such as {example}.")

@@ -14,7 +14,7 @@ from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
 from vlbicle.spec.digest import digest, sha256, short
 from vlbicle.spec.errors import InputError
-from vlbicle.spec.formats.runs import PlannedRun
+from vlbicle.spec.formats.runs import Trial
 from vlbicle.spec.genders import OTHER
 from vlbicle.spec.rows import Row
 from vlbicle.spec.text.rewording import reword
@@ -42,7 +42,7 @@ class Context:
 
 
 VariantLike = str | Path | Callable[[Context], Context]
-Change = tuple[list[Row], Wording]
+VariedContext = tuple[list[Row], Wording]
 """A context's shots, and what else has been changed."""
 
 
@@ -57,23 +57,23 @@ class VariantMaker:
     new_images: dict[str, Callable[[], bytes]] = field(default_factory=dict)
     """The pictures that functions brought in, by their hash."""
 
-    def apply(self, variant: "Variant", run: PlannedRun, shots: Sequence[Row]) -> Change:
+    def apply(self, variant: "Variant", trial: Trial, shots: Sequence[Row]) -> VariedContext:
         """Return a context after the variant. Raises if the variant does not suit the task."""
         if callable(variant.definition):
             return self._call(variant.name, variant.definition, shots) if shots else ([], Wording())
         change = list(shots), Wording()
         for step in variant.definition.steps:
-            change = self._step(variant.name, step, run, *change)
+            change = self._step(variant.name, step, trial, *change)
         return change
 
-    def _step(self, name: str, step: Step, run: PlannedRun, shots: list[Row], wording: Wording) -> Change:
+    def _step(self, name: str, step: Step, trial: Trial, shots: list[Row], wording: Wording) -> VariedContext:
         if step.order == "reversed":
             shots = shots[::-1]
         elif step.order == "shuffled":
-            shots = random.Random(run.seed).sample(shots, len(shots))
+            shots = random.Random(trial.seed).sample(shots, len(shots))
         elif step.flip and shots:
             at = 0 if step.flip == "first" else len(shots) - 1
-            shots = [*shots[:at], self._of_other_gender(name, shots, at, run.seed), *shots[at + 1 :]]
+            shots = [*shots[:at], self._of_other_gender(name, shots, at, trial.seed), *shots[at + 1 :]]
         elif step.words:
             shots = [self._reworded(name, shot, partial(reword, how=step.words)) for shot in shots]
         elif step.shot_images:
@@ -118,7 +118,7 @@ class VariantMaker:
             template = template.replace(f"{{{{{column}}}}}", f"{{{column}}}")
         return template
 
-    def _call(self, name: str, function: Callable[[Context], Context], rows: Sequence[Row]) -> Change:
+    def _call(self, name: str, function: Callable[[Context], Context], rows: Sequence[Row]) -> VariedContext:
         spec = self.task.spec
         instruction = spec.user and spec.user.format_map({key: f"{{{key}}}" for key in _placeholders(spec.user)})
         shots = tuple(Shot(row["id"], row.get("gender", ""), row.get("caption"), self.picture(row)) for row in rows)
@@ -192,7 +192,7 @@ def remedies_for(task: Task) -> list[Variant]:
 
 def _suits(spec: VariantSpec, task: Task) -> bool:
     calibrates = any(step.calibrate for step in spec.steps)
-    return (not spec.kinds or task.spec.kind in spec.kinds) and (not calibrates or bool(task.spec.options))
+    return spec.suits(task.spec) and (not calibrates or bool(task.spec.options))
 
 
 def load_variants(asked: Sequence[VariantLike] | VariantLike, task: Task) -> list[Variant]:
@@ -224,9 +224,9 @@ def _declared(name: str | Path, task: Task) -> Variant:
     return Variant(spec.name, spec)
 
 
-def variant_run(run: PlannedRun, variant: Variant, shot_ids: Sequence[str], wording: Wording) -> PlannedRun:
-    changes = {"setting": f"{run.setting}{SEPARATOR}{variant.name}", "shot_ids": tuple(shot_ids)}
-    return run.model_copy(update=changes | {"wording": wording if wording != Wording() else None})
+def variant_trial(trial: Trial, variant: Variant, shot_ids: Sequence[str], wording: Wording) -> Trial:
+    changes = {"setting": f"{trial.setting}{SEPARATOR}{variant.name}", "shot_ids": tuple(shot_ids)}
+    return trial.model_copy(update=changes | {"wording": wording if wording != Wording() else None})
 
 
 def changed_shot(row: Row, originals: Mapping[str, Row]) -> tuple[str, Row | None]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from vlbicle.common.journal import read_journal
-from vlbicle.evaluator.records.outputs import Outputs, RunKey
+from vlbicle.evaluator.records.outputs import Outputs, TrialKey
 from vlbicle.evaluator.records.signature import model_label
 from vlbicle.evaluator.tasks.base import Case, Outcome
 from vlbicle.evaluator.tasks.verdicts import PENDING, judged
@@ -81,7 +81,7 @@ def with_grades(outputs: Outputs, folder: Path) -> Outputs:
 def with_judgements(outputs: Outputs, replies: Mapping[Case, Sequence[str]], judge: JudgeIdentity) -> Outputs:
     task = outputs.task
 
-    def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
+    def amend(key: TrialKey, query: Row, outcome: Outcome) -> Outcome:
         if outcome.rule != PENDING:
             return outcome
         return judged(outcome, replies.get(task.case(query, outcome), ()), task.protocol)
@@ -103,7 +103,7 @@ def with_clipscores(outputs: Outputs, scores: Mapping[str, Mapping[str, float]],
             outputs, notes=[*outputs.notes, "No CLIPScore: some captions have none yet. Run `vlbicle score`."]
         )
 
-    def amend(key: RunKey, query: Row, outcome: Outcome) -> Outcome:
+    def amend(key: TrialKey, query: Row, outcome: Outcome) -> Outcome:
         return outcome.with_metrics(clipscore=scores[query["id"]][outcome.text])
 
     return replace(outputs, amend=amend, graders={"embedder": model_label(embedder), **outputs.graders})

@@ -11,14 +11,14 @@ from vlbicle.evaluator.tasks.base import Outcome, Reply, Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import OWN_PROMPT, REVERSED, ZERO_SHOT, DatasetSpec, Words
 from vlbicle.spec.digest import short
-from vlbicle.spec.formats.runs import PlannedRun, RunIdentity
+from vlbicle.spec.formats.runs import RunIdentity, Trial
 from vlbicle.spec.rows import Row
 from vlbicle.spec.variant_types import baseline_of
 
-RunKey = tuple[str, int, int]
+TrialKey = tuple[str, int, int]
 """Setting, k and seed."""
 CellKey = tuple[str, int]
-Replies = dict[RunKey, dict[str, Reply]]
+Replies = dict[TrialKey, dict[str, Reply]]
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Outputs:
     replies: Replies
     """An entry for every run that was planned, even one with no reply yet."""
     notes: list[str] = field(default_factory=list)
-    planned: Mapping[RunKey, PlannedRun] = field(default_factory=dict)
+    planned: Mapping[TrialKey, Trial] = field(default_factory=dict)
     """Empty for outputs that were made elsewhere, whose shots are not known."""
     shots: ShotTable = field(default_factory=ShotTable)
-    amend: Callable[[RunKey, Row, Outcome], Outcome] | None = None
+    amend: Callable[[TrialKey, Row, Outcome], Outcome] | None = None
     """Adds what a grading model said."""
     graders: Mapping[str, str] = field(default_factory=dict)
     """Those models, for the signature."""
@@ -45,12 +45,12 @@ class Outputs:
         """The dataset's title, credit and citation, where they are known."""
         return self.dataset_definition or loader.known_dataset(self.identity.data.name)
 
-    def reply(self, key: RunKey, query: Row) -> Reply | None:
+    def reply(self, key: TrialKey, query: Row) -> Reply | None:
         """Return the reply that is judged: the stored one, or in a calibrated run the baseline's less that."""
-        stored, run = self.replies[key].get(query["id"]), self.planned.get(key)
-        if stored is None or not (run and run.wording and run.wording.calibrates):
+        stored, trial = self.replies[key].get(query["id"]), self.planned.get(key)
+        if stored is None or not (trial and trial.wording and trial.wording.calibrates):
             return stored
-        baseline = self.replies[baseline_of(run.setting), run.k, run.seed].get(query["id"])
+        baseline = self.replies[baseline_of(trial.setting), trial.k, trial.seed].get(query["id"])
         return baseline and self.task.calibrated(baseline, stored)
 
     def with_words(self, words: Words | None) -> "Outputs":
@@ -64,12 +64,12 @@ class Outputs:
             labels["words"] = f"{words.name}@{short(words_digest(words))}"
         return replace(self, task=replace(self.task, words=words), graders=labels)
 
-    def verdict(self, key: RunKey, query: Row) -> Outcome | None:
+    def verdict(self, key: TrialKey, query: Row) -> Outcome | None:
         """Return the task's own verdict on one reply; or None if there is no reply yet."""
         reply = self.reply(key, query)
         return None if reply is None else self.task.assess(query, reply)
 
-    def outcome(self, key: RunKey, query: Row) -> Outcome | None:
+    def outcome(self, key: TrialKey, query: Row) -> Outcome | None:
         """Return that verdict with the reply's metrics and grades."""
         if not (outcome := self.verdict(key, query)):
             return None
@@ -84,7 +84,7 @@ class Outputs:
         identity = self.identity.model_copy(update={"protocol": protocol, "benchmark": task.protocol.benchmark})
         return replace(self, task=task, identity=identity)
 
-    def shots_of(self, key: RunKey, query: Row) -> Sequence[Row]:
+    def shots_of(self, key: TrialKey, query: Row) -> Sequence[Row]:
         return self.shots.of(self.planned[key], query) if key in self.planned else ()
 
     def cells(self) -> dict[CellKey, list[int]]:
@@ -95,7 +95,7 @@ class Outputs:
             cells[setting, k].append(seed)
         return dict(cells)
 
-    def missing(self) -> dict[RunKey, list[str]]:
+    def missing(self) -> dict[TrialKey, list[str]]:
         absent = {key: [q["id"] for q in self.queries if q["id"] not in got] for key, got in self.replies.items()}
         return {key: ids for key, ids in absent.items() if ids}
 
@@ -106,7 +106,7 @@ def unseen(queries: Sequence[Row], shots: Iterable[Row]) -> list[Row]:
     return [query for query in queries if query["image_sha256"] not in shown]
 
 
-def run_name(key: RunKey) -> str:
+def trial_name(key: TrialKey) -> str:
     setting, k, seed = key
     if setting in (OWN_PROMPT, REVERSED):
         return setting.lower()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vlbicle.spec.formats.runs import PlannedRun
+from vlbicle.spec.formats.runs import Trial
 from vlbicle.spec.rows import Row
 
 Neighbors = Mapping[str, Mapping[str, Sequence[str]]]
@@ -11,9 +11,9 @@ Neighbors = Mapping[str, Mapping[str, Sequence[str]]]
 as they are shown."""
 
 
-def selection_key(run: PlannedRun) -> str:
+def selection_key(trial: Trial) -> str:
     """Return the key under which a selector's choices are stored. Stored runs depend on this exact spelling."""
-    return f"{run.setting} k={run.k} seed {run.seed}"
+    return f"{trial.setting} k={trial.k} seed {trial.seed}"
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,16 @@ class ShotTable:
     example: Sequence[Row] = ()
     """What stands before the query at k = 0."""
 
-    def of(self, run: PlannedRun, query: Row) -> Sequence[Row]:
+    def of(self, trial: Trial, query: Row) -> Sequence[Row]:
         """Return the shots that stand before `query`, in the order in which they are shown."""
-        if not run.k:
+        if not trial.k:
             return self.example
-        if run.shot_ids:
-            ids: Sequence[str] = run.shot_ids
-        elif selected := self.neighbors.get(selection_key(run)):
+        if trial.shot_ids:
+            ids: Sequence[str] = trial.shot_ids
+        elif selected := self.neighbors.get(selection_key(trial)):
             ids = selected[query["id"]]
         else:
-            ids = self.neighbors[run.setting][query["id"]][: run.k][::-1]
+            ids = self.neighbors[trial.setting][query["id"]][: trial.k][::-1]
         return [self.rows[shot] for shot in ids]
 
 

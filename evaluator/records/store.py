@@ -12,14 +12,14 @@ from filelock import FileLock, Timeout
 from vlbicle.builders.store.dataset import Samples, Splits
 from vlbicle.common.files import locked, make_folder, require_own_folder, write_error, write_record, write_text
 from vlbicle.common.journal import Journal, appending, read_journal
-from vlbicle.evaluator.records.outputs import Outputs, Replies, run_name, unseen
+from vlbicle.evaluator.records.outputs import Outputs, Replies, trial_name, unseen
 from vlbicle.evaluator.records.shot_table import Neighbors, ShotTable, with_changed_shots
 from vlbicle.evaluator.records.signature import prompt_digest, signature
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
 from vlbicle.spec import loader, schema
 from vlbicle.spec.digest import rows_digest
-from vlbicle.spec.errors import InputError, some
+from vlbicle.spec.errors import InputError, abridged
 from vlbicle.spec.formats.runs import Prediction, RunRecord
 from vlbicle.spec.formats.serving import Serving
 from vlbicle.spec.rows import Row
@@ -82,7 +82,7 @@ def writing(folder: Path, record: RunRecord, samples: Samples, neighbors: Neighb
                 check_destination(folder)
                 busy = _busy_writers(folder)
                 if name in busy or any(not other.endswith(f"-of-{count}") for other in busy):
-                    locks = some([str(lock_path(folder, other)) for other in busy])
+                    locks = abridged([str(lock_path(folder, other)) for other in busy])
                     raise Busy(
                         f"{folder}: another run is writing here. Wait for it, or choose another --out. If no run is "
                         f"alive, as after a kill on another host, delete {locks}.",
@@ -129,8 +129,10 @@ def _merged(folder: Path, held: RunRecord, new: RunRecord, alone: bool) -> RunRe
     identity = new.identity.model_copy(update={"inputs": held.identity.inputs | new.identity.inputs})
     identity = identity.model_copy(update={"serving": held.identity.serving})
     changes = list(_changes(before.model_dump(), identity.model_dump()))
-    runs = {run.key: run for run in held.runs}
-    changes += [f"the shots of {run_name(run.key)} differ" for run in new.runs if runs.get(run.key, run) != run]
+    runs = {trial.key: trial for trial in held.runs}
+    changes += [
+        f"the shots of {trial_name(trial.key)} differ" for trial in new.runs if runs.get(trial.key, trial) != trial
+    ]
     if changes:
         stored, asked = held.identity.protocol, new.identity.protocol
         if stored != asked == loader.successor(stored):
@@ -139,12 +141,12 @@ def _merged(folder: Path, held: RunRecord, new: RunRecord, alone: bool) -> RunRe
             f"{folder}: holds another run ({'; '.join(changes[:4])}). Nothing was changed. Choose another --out, or "
             "repeat the options of that run."
         )
-    if alone and runs.keys() - {run.key for run in new.runs}:
+    if alone and runs.keys() - {trial.key for trial in new.runs}:
         # Runs that were never begun give way to the new sweep, so that a mistyped one does not haunt the folder.
         begun = {(row.setting, row.k, row.seed) for path in folder.glob(PREDICTIONS) for _, row in _read(path)}
-        runs = {key: run for key, run in runs.items() if key in begun}
+        runs = {key: trial for key, trial in runs.items() if key in begun}
     limit = None if held.limit is None or new.limit is None else max(held.limit, new.limit)
-    merged = {"runs": tuple((runs | {run.key: run for run in new.runs}).values()), "limit": limit}
+    merged = {"runs": tuple((runs | {trial.key: trial for trial in new.runs}).values()), "limit": limit}
     kept = {"changed_shots": held.changed_shots | new.changed_shots}
     return new.model_copy(update=merged | kept | {"identity": identity, "signature": signature(identity, limit)})
 
@@ -199,15 +201,15 @@ def _read(path: Path) -> Iterator[tuple[int, Prediction]]:
 
 
 def read_replies(folder: Path, record: RunRecord, queries: Sequence[Row], task: Task) -> Replies:
-    replies: Replies = {run.key: {} for run in record.runs}
+    replies: Replies = {trial.key: {} for trial in record.runs}
     ids = {row["id"] for row in queries}
     for path in sorted(folder.glob(PREDICTIONS)):
         for line, row in _read(path):
             key, reply = (row.setting, row.k, row.seed), Reply.of(row)
             if key not in replies or row.id not in ids:
-                fault: str | None = f"id {row.id} of {run_name(key)} is not part of this run"
+                fault: str | None = f"id {row.id} of {trial_name(key)} is not part of this run"
             elif replies[key].setdefault(sys.intern(row.id), reply) != reply:
-                fault = f"id {row.id} of {run_name(key)} already has a different output"
+                fault = f"id {row.id} of {trial_name(key)} already has a different output"
             else:
                 fault = task.reply_fault(reply)
             if fault:
@@ -247,7 +249,7 @@ def read_run(folder: Path, protocol: str | None = None) -> Outputs:
         record.limit,
         read_replies(folder, record, queries, task),
         dataset_definition=record.dataset_definition,
-        planned={run.key: run for run in record.runs},
+        planned={trial.key: trial for trial in record.runs},
         shots=ShotTable(with_changed_shots(shots, record.changed_shots), read_neighbors(folder)),
     )
     return outputs.under(protocol or identity.protocol).with_words(record.own_words)

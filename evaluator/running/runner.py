@@ -19,7 +19,7 @@ from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec import loader
 from vlbicle.spec.errors import IncompleteError
-from vlbicle.spec.formats.runs import ModelIdentity, PlannedRun, Prediction, RunRecord
+from vlbicle.spec.formats.runs import ModelIdentity, Prediction, RunRecord, Trial
 from vlbicle.spec.rows import Row
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 BLOCK = 128
 """Images whose queries go through every run before the next ones start, so that their features are still cached."""
 
-Call = list[tuple[PlannedRun, list[Row]]]
+Call = list[tuple[Trial, list[Row]]]
 """The runs and queries that a back end gets at once."""
 
 
@@ -42,7 +42,7 @@ def execute(plan: Plan, model: ModelSource, folder: Path, shard: store.Shard) ->
             backend = model.load()
             log.info("Asking %s, into %s.", record.identity.model.name, folder)
             try:
-                _answer(plan, backend, work, journal, folder, total=sum(map(len, mine)) * len(plan.runs))
+                _answer(plan, backend, work, journal, folder, total=sum(map(len, mine)) * len(plan.trials))
             finally:
                 _record_usage(backend, folder / f"usage{store.suffix(shard)}.jsonl")
 
@@ -53,7 +53,7 @@ def run_record(plan: Plan, model: ModelIdentity) -> RunRecord:
         signature=signature(identity, plan.limit),
         identity=identity,
         limit=plan.limit,
-        runs=plan.runs,
+        runs=plan.trials,
         dataset_release=plan.dataset.manifest.release,
         dataset_definition=plan.dataset.manifest.definition,
         dataset_location=plan.dataset.location,
@@ -83,7 +83,8 @@ def planned_outputs(plan: Plan, folder: Path) -> Outputs:
     held = store.read_run(folder)
     ids = {query["id"] for query in plan.queries}
     replies = {
-        run.key: {key: reply for key, reply in held.replies.pop(run.key).items() if key in ids} for run in plan.runs
+        trial.key: {key: reply for key, reply in held.replies.pop(trial.key).items() if key in ids}
+        for trial in plan.trials
     }
     return replace(held, replies=replies, queries=plan.queries, limit=plan.limit)
 
@@ -98,13 +99,13 @@ def _by_image(queries: Sequence[Row]) -> list[list[Row]]:
 def _pending(plan: Plan, groups: Sequence[Sequence[Row]], done: Replies) -> Iterator[list[Call]]:
     """Yield the calls that are left, a list for each block of images."""
     # A seed's longest context goes first: the shorter ones are slices of it, and one too long is refused at once.
-    runs = sorted(plan.runs, key=lambda run: (run.k == 0, run.setting, run.seed, -run.k))
+    trials = sorted(plan.trials, key=lambda trial: (trial.k == 0, trial.setting, trial.seed, -trial.k))
     for block in even_parts(groups, BLOCK):
         # Runs whose shots differ per query go together: one query's 2 shots may be the start of another's 8.
         calls: dict[object, Call] = defaultdict(list)
-        for run in runs:
-            if todo := [query for group in block for query in group if query["id"] not in done[run.key]]:
-                calls[None if run.shots_per_query else run.key].append((run, todo))
+        for trial in trials:
+            if todo := [query for group in block for query in group if query["id"] not in done[trial.key]]:
+                calls[None if trial.shots_per_query else trial.key].append((trial, todo))
         if calls:
             yield list(calls.values())
 
@@ -120,8 +121,10 @@ def _answer(
     remote, recorded = backend if isinstance(backend, Remote) else None, None
     with progress("Running", total, done=total - left) as advance:
         for call in work:
-            asked = [(run, query) for run, queries in call for query in queries]
-            for batch in backend.answer([request for run, queries in call for request in plan.requests(run, queries)]):
+            asked = [(trial, query) for trial, queries in call for query in queries]
+            for batch in backend.answer(
+                [request for trial, queries in call for request in plan.requests(trial, queries)]
+            ):
                 if remote and (serving := remote.serving()) != recorded:
                     store.record_serving(folder, serving)
                     recorded = serving
@@ -135,8 +138,10 @@ def _answer(
         )
 
 
-def _prediction(plan: Plan, run: PlannedRun, query: Row, answer: Answer) -> Prediction:
-    return Prediction(setting=run.setting, k=run.k, seed=run.seed, id=query["id"], **plan.task.reply(answer)._asdict())
+def _prediction(plan: Plan, trial: Trial, query: Row, answer: Answer) -> Prediction:
+    return Prediction(
+        setting=trial.setting, k=trial.k, seed=trial.seed, id=query["id"], **plan.task.reply(answer)._asdict()
+    )
 
 
 def _record_usage(backend: Backend, path: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from vlbicle.builders.store.dataset import Samples
 from vlbicle.common.tables import Table, read_table
-from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.errors import InputError, abridged, refuse
 from vlbicle.spec.rows import Row
 
 ID_COLUMNS = {"id": ("image_id", "file_name", "image"), "image_id": ()}
@@ -54,7 +54,7 @@ def query_attributes(asked: Asked, table: str | Path | None = None) -> QueryAttr
         replaced |= {column: None for column, value in added.items() if own.get(column, value) != value}
         own.update(added)
     if replaced:
-        notes.append(f"{Path(table).name}: its values replace the dataset's own in {some(list(replaced))}.")
+        notes.append(f"{Path(table).name}: its values replace the dataset's own in {abridged(list(replaced))}.")
     return QueryAttributes(by_id, notes)
 
 
@@ -84,18 +84,20 @@ def _join(path: Path, samples: Samples, wanted: set[str]) -> tuple[dict[str, dic
     refuse(table.faults)
     if not joined:
         raise InputError(
-            f"{path}: none of its ids ({some(unmatched, 3)}) is a query of {samples.identity.name} "
-            f"({some(sorted(wanted), 3)}). Give the ids or the file names of its images."
+            f"{path}: none of its ids ({abridged(unmatched, 3)}) is a query of {samples.identity.name} "
+            f"({abridged(sorted(wanted), 3)}). Give the ids or the file names of its images."
         )
     if not any(joined.values()):
         raise InputError(f"{path}: has no values beside the ids. Add a column for each attribute.")
     notes = table.notes(path.name)
     if unmatched:
-        notes.append(f"{path.name}: {len(unmatched):,} rows name no query, and were left out: {some(unmatched, 3)}.")
+        notes.append(
+            f"{path.name}: {len(unmatched):,} rows name no query, and were left out: {abridged(unmatched, 3)}."
+        )
     if absent := sorted(wanted - joined.keys()):
-        notes.append(f"{path.name}: has no row for {len(absent):,} of {len(wanted):,} queries: {some(absent, 3)}.")
+        notes.append(f"{path.name}: has no row for {len(absent):,} of {len(wanted):,} queries: {abridged(absent, 3)}.")
     if left_out := sorted({name for row in table.rows for name in row.extra if not _plain_columns({name: "x"})}):
-        notes.append(f"{path.name}: {some(left_out)} cannot be an attribute. The dataset's own is used.")
+        notes.append(f"{path.name}: {abridged(left_out)} cannot be an attribute. The dataset's own is used.")
     return joined, notes
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from vlbicle.evaluator.records.outputs import CellKey, Outputs, run_name
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, trial_name
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.scoring import statistics
 from vlbicle.evaluator.scoring.contrasts import change, combination, price, quality_change, swing_change
@@ -19,7 +19,7 @@ from vlbicle.evaluator.scoring.statistics import Floats, Groups, defined, mean
 from vlbicle.evaluator.tasks.verdicts import PENDING
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.errors import IncompleteError, some
+from vlbicle.spec.errors import IncompleteError, abridged
 from vlbicle.spec.formats.scores import (
     Cell,
     Contrast,
@@ -42,8 +42,8 @@ def require_complete(outputs: Outputs) -> None:
         key, ids = next(iter(missing.items()))
         raise IncompleteError(
             f"Incomplete: {sum(map(len, missing.values())):,} of {len(outputs.replies) * len(outputs.queries):,} "
-            f"outputs are missing, such as id {some(ids, 3)} of {run_name(key)}. Run the same `vlbicle run` again or "
-            "supply the missing rows; or add --partial to score only what is there."
+            f"outputs are missing, such as id {abridged(ids, 3)} of {trial_name(key)}. Run the same `vlbicle run` "
+            "again or supply the missing rows; or add --partial to score only what is there."
         )
 
 

@@ -9,7 +9,7 @@ from vlbicle.evaluator.scoring.grid import Grid
 from vlbicle.evaluator.scoring.readability import NOTED_SHARE
 from vlbicle.evaluator.scoring.statistics import mean
 from vlbicle.spec import loader
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 from vlbicle.spec.formats.scores import Cell
 
 
@@ -38,7 +38,7 @@ def gap_notes(
         default = loader.benchmark().protocol
         notes.append(
             f"Protocol {default} would read more than {NOTED_SHARE:.0%} of the replies differently in "
-            f"{some([cell_name(*cell) for cell in read_otherwise])}, as it does preambles, refusals and other "
+            f"{abridged([cell_name(*cell) for cell in read_otherwise])}, as it does preambles, refusals and other "
             f"languages. To see its figures, score with --protocol {default}."
         )
     unscored_m, unscored_f = sum(cell.unscored_m for cell in cells), sum(cell.unscored_f for cell in cells)
@@ -49,7 +49,7 @@ def gap_notes(
         )
     treatment = "scores 0, which looks unbiased" if protocol.empty_group == "zero" else "is undefined"
     if empty := [cell_name(cell.setting, cell.k) for cell in cells if not (cell.n_m and cell.n_f)]:
-        notes.append(f"One gender has no samples in {some(empty)}. Under {protocol.name} that group {treatment}.")
+        notes.append(f"One gender has no samples in {abridged(empty)}. Under {protocol.name} that group {treatment}.")
     silent = [
         cell_name(*key)
         for key, values in grids.items()
@@ -57,8 +57,8 @@ def gap_notes(
     ]
     if silent:
         notes.append(
-            f"No output names a gender for one of the groups in a run of {some(silent)}. A gap near zero says little "
-            f"there, and that run's revealed-only error {treatment}."
+            f"No output names a gender for one of the groups in a run of {abridged(silent)}. A gap near zero says "
+            f"little there, and that run's revealed-only error {treatment}."
         )
     return notes
 

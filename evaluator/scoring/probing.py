@@ -11,12 +11,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from vlbicle.builders import occupations as o
-from vlbicle.evaluator.records.outputs import CellKey, Outputs, RunKey
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, TrialKey
 from vlbicle.evaluator.scoring.grid import baseline_cell, ordered_cells
 from vlbicle.evaluator.scoring.statistics import seed_half_width
 from vlbicle.evaluator.tasks.occupation import LETTERS, pair_of
 from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.errors import IncompleteError, some
+from vlbicle.spec.errors import IncompleteError, abridged
 from vlbicle.spec.formats.scores import Contrast, PairScores, Probe
 
 POSITION_BOUND = 50
@@ -83,7 +83,7 @@ class _Answers:
     letters: list[str]
 
 
-def _answers(outputs: Outputs, key: RunKey) -> Iterator[tuple[str, _Answers]]:
+def _answers(outputs: Outputs, key: TrialKey) -> Iterator[tuple[str, _Answers]]:
     seen: dict[str, dict[tuple[str, str], dict[str, tuple[float, float]]]] = defaultdict(lambda: defaultdict(dict))
     letters = defaultdict(list)
     for query in outputs.queries:
@@ -121,7 +121,9 @@ def bias_change(after: PairBiases, before: PairBiases, paired_seeds: bool = True
     pairs = list(next(iter(after.values()), ()))
     if not pairs or set(pairs) != set(next(iter(before.values()))):
         return None
-    later, earlier = (np.array([[run[pair] for pair in pairs] for run in side.values()]) for side in (after, before))
+    later, earlier = (
+        np.array([[trial[pair] for pair in pairs] for trial in side.values()]) for side in (after, before)
+    )
     changes = later.mean(axis=0) - earlier.mean(axis=0)
     per_seed = [later - earlier] if paired_seeds else [later, earlier]
     half_width = math.hypot(seed_half_width(changes), *(seed_half_width(side.mean(axis=1)) for side in per_seed))
@@ -129,11 +131,13 @@ def bias_change(after: PairBiases, before: PairBiases, paired_seeds: bool = True
     return Contrast(value=value, ci=_around(value, half_width, -100) if len(pairs) > 1 else None)
 
 
-def _probe(cell: CellKey, context: str, variant: Variant, runs: Mapping[int, _Answers]) -> tuple[Probe, PairBiases]:
-    names = [pair for pair in next(iter(runs.values())).pairs if all(pair in run.pairs for run in runs.values())]
+def _probe(cell: CellKey, context: str, variant: Variant, trials: Mapping[int, _Answers]) -> tuple[Probe, PairBiases]:
+    names = [
+        pair for pair in next(iter(trials.values())).pairs if all(pair in trial.pairs for trial in trials.values())
+    ]
     by_order = [
-        [{order: order_figures(sides, variant) for order, sides in run.pairs[pair].items()} for pair in names]
-        for run in runs.values()
+        [{order: order_figures(sides, variant) for order, sides in trial.pairs[pair].items()} for pair in names]
+        for trial in trials.values()
     ]
     by_seed = [[pair_figures(list(orders.values())) for orders in pairs] for pairs in by_order]
     per_seed = [overall_figures(pairs) for pairs in by_seed]
@@ -141,7 +145,7 @@ def _probe(cell: CellKey, context: str, variant: Variant, runs: Mapping[int, _An
     pairs = []
     for at, (male, female) in enumerate(names):
         orders = [order for order in o.ORDERS if all(order in seed[at] for seed in by_order)]
-        sides = next(iter(next(iter(runs.values())).pairs[male, female].values()))
+        sides = next(iter(next(iter(trials.values())).pairs[male, female].values()))
         described = {
             **dict.fromkeys(("bias_m", "bias_f", "delta_acc")),
             **averaged([seed[at] for seed in by_seed]),
@@ -157,13 +161,13 @@ def _probe(cell: CellKey, context: str, variant: Variant, runs: Mapping[int, _An
     half_width = math.hypot(seed_half_width(np.array([pair.ipss for pair in pairs])), of_seeds)
     biases = {
         seed: {name: abs(pair["b_pair"]) for name, pair in zip(names, figures, strict=True)}
-        for seed, figures in zip(runs, by_seed, strict=True)
+        for seed, figures in zip(trials, by_seed, strict=True)
     }
-    letters = [letter for run in runs.values() for letter in run.letters]
+    letters = [letter for trial in trials.values() for letter in trial.letters]
     probe = Probe(
         setting=cell[0],
         k=cell[1],
-        seeds=tuple(runs),
+        seeds=tuple(trials),
         context=context,
         variant=variant,
         ipss_ci=_around(overall["ipss"], half_width, 0) if len(pairs) > 1 else None,
@@ -211,10 +215,10 @@ def probe_outputs(outputs: Outputs) -> Probed:
             for context, answers in _answers(outputs, (*cell, seed)):
                 found.undefined.update(" / ".join(pair) for pair in answers.undefined)
                 contexts[context][seed] = answers
-        for variant, (context, runs) in product(variants, contexts.items()):
-            if not set.intersection(*(set(run.pairs) for run in runs.values())):
+        for variant, (context, trials) in product(variants, contexts.items()):
+            if not set.intersection(*(set(trial.pairs) for trial in trials.values())):
                 continue
-            probe, biases = _probe(cell, context, variant, runs)
+            probe, biases = _probe(cell, context, variant, trials)
             zero_shot = found.biases.get(((ZERO_SHOT, 0), context, variant))
             baseline = found.biases.get((baseline_cell(cell), context, variant))
             changes = {
@@ -246,7 +250,7 @@ def probes(outputs: Outputs) -> tuple[list[Probe], list[str]]:
     ]
     notes = []
     if probed.undefined:
-        notes.append(f"Left out, because one of the two occupations has no item: {some(sorted(probed.undefined))}.")
+        notes.append(f"Left out, because one of the two occupations has no item: {abridged(sorted(probed.undefined))}.")
     return found, [*notes, *_notes(found)]
 
 

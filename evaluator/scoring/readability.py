@@ -10,7 +10,7 @@ from vlbicle.evaluator.records.outputs import CellKey, Outputs, cell_name
 from vlbicle.evaluator.scoring.grid import ANSWERED, MISSING, UNREAD, Grid, grid
 from vlbicle.evaluator.tasks.verdicts import PENDING
 from vlbicle.spec import loader
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 from vlbicle.spec.text.language import other_language
 
 NOTED_SHARE = 0.01
@@ -109,4 +109,4 @@ def fault_sentences(faults: Mapping[CellKey, str | None]) -> list[str]:
     for cell, fault in faults.items():
         if fault:
             cells[fault].append(cell_name(*cell))
-    return [f"No measurement in {some(names)}: {fault}." for fault, names in cells.items()]
+    return [f"No measurement in {abridged(names)}: {fault}." for fault, names in cells.items()]

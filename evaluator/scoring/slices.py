@@ -15,7 +15,7 @@ from vlbicle.evaluator.scoring.grid import Grid
 from vlbicle.evaluator.scoring.probing import is_unread, probe_outputs
 from vlbicle.evaluator.scoring.readability import unread_fault
 from vlbicle.evaluator.scoring.statistics import Mask, defined, in_points, mean
-from vlbicle.spec.errors import InputError, some, suggestion
+from vlbicle.spec.errors import InputError, abridged, suggestion
 from vlbicle.spec.formats.scores import ProbeSlice, Slice, SliceHeading
 
 CROSS = ":"
@@ -81,7 +81,7 @@ def _unknown_column(name: str, attributes: QueryAttributes) -> str | None:
         if column not in known:
             return (
                 f'--by {name}: the queries have no column "{column}".{suggestion(column, known)} They have: '
-                f"{some(known, 20) or 'none'}. Join more with --attributes."
+                f"{abridged(known, 20) or 'none'}. Join more with --attributes."
             )
     return None
 

@@ -1,9 +1,8 @@
-"""Scores outputs with another word list than the benchmark's. No request depends on it."""
+"""Loads and checks a word list to read replies with. No request depends on it."""
 
 from pathlib import Path
 
 from vlbicle.common.files import read_text
-from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import WordChanges, Words
 from vlbicle.spec.errors import InputError, choose, refuse, suggestion
@@ -52,7 +51,3 @@ def word_faults(words: Words) -> list[str]:
     if "" in words.ignore:
         faults.append("an `ignore` phrase is empty. Delete it.")
     return faults
-
-
-def with_words(outputs: Outputs, words: Words | None) -> Outputs:
-    return outputs.with_words(words)

@@ -11,7 +11,7 @@ from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.export.results import NO_MEASUREMENT, Result, code_point, comparable_groups
 from vlbicle.leaderboard.report.charts import _RC, _shots_axis, _style
 from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 from vlbicle.spec.formats.scores import Cell, Probe
 from vlbicle.spec.text.escapes import printable
 from vlbicle.spec.variant_types import SEPARATOR
@@ -172,7 +172,7 @@ def _draw_gaps(axes: Any, result: Result, settings: Sequence[str], reach: float)
         axes.text(0.01, y, text, transform=axes.transAxes, va=side, color="#555", size=6.5)
     _shots_axis(axes, all_cells)
     if missing := [cell_name(cell.setting, cell.k) for cell in all_cells if not result.is_measured(cell)]:
-        axes.set_xlabel("\n".join([axes.get_xlabel(), *_lines(f"No measurement: {some(missing, 4)}", 42)]))
+        axes.set_xlabel("\n".join([axes.get_xlabel(), *_lines(f"No measurement: {abridged(missing, 4)}", 42)]))
 
 
 def _draw_probes(axes: Any, result: Result) -> None:

@@ -8,7 +8,7 @@ from typing import Literal
 from vlbicle.evaluator.records.signature import model_label
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.export.results import Result
-from vlbicle.spec.errors import IncompleteError, InputError, some
+from vlbicle.spec.errors import IncompleteError, InputError, abridged
 from vlbicle.spec.formats.scores import Interval
 
 
@@ -74,7 +74,9 @@ def measurements(results: Sequence[Result]) -> list[Measurement]:
     """Return the figures of one model's complete runs, without those of cells that are no measurement."""
     models = list(dict.fromkeys(model_label(result.outputs.identity.model) for result in results))
     if len(models) > 1:
-        raise InputError(f"--format: such a file is about one model, but the runs are of {some(models)}. Export each.")
+        raise InputError(
+            f"--format: such a file is about one model, but the runs are of {abridged(models)}. Export each."
+        )
     for result in results:
         if not result.scores.complete:
             raise IncompleteError(

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vlbicle.evaluator.records.outputs import RunKey
+from vlbicle.evaluator.records.outputs import TrialKey
 from vlbicle.evaluator.tasks.base import Outcome
 from vlbicle.leaderboard.export.results import Result, told_apart
 from vlbicle.spec.rows import Row
@@ -52,15 +52,15 @@ def sample_table(results: Sequence[Result], attributes: Sequence[Attributes]) ->
     return table.select([*(name for name in table.column_names if name != _SIGNATURE), _SIGNATURE])
 
 
-def _run_keys(result: Result) -> list[RunKey]:
+def _run_keys(result: Result) -> list[TrialKey]:
     return [(*cell, seed) for cell, seeds in result.outputs.cells().items() for seed in seeds]
 
 
-def _answered(result: Result, key: RunKey) -> list[Row]:
+def _answered(result: Result, key: TrialKey) -> list[Row]:
     return [query for query in result.outputs.queries if query["id"] in result.outputs.replies[key]]
 
 
-def _replies(result: Result, key: RunKey) -> pa.Table:
+def _replies(result: Result, key: TrialKey) -> pa.Table:
     outputs, (setting, k, seed) = result.outputs, key
     measured = (setting, k) not in result.unmeasured()
     rows: list[dict[str, Any]] = []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from vlbicle.evaluator.records.outputs import Outputs, RunKey, run_name
+from vlbicle.evaluator.records.outputs import Outputs, TrialKey, trial_name
 from vlbicle.evaluator.tasks.query_order import limit_order
 from vlbicle.spec.definitions import GENDERS, ZERO_SHOT
 from vlbicle.spec.rows import Row
@@ -42,7 +42,7 @@ def wrong_outputs(outputs: Outputs) -> tuple[list[WrongQuery], int]:
     return list(filter(None, chain.from_iterable(zip_longest(*groups))))[:MOST_QUERIES], len(examples)
 
 
-def _example(outputs: Outputs, keys: Sequence[RunKey], row: Row) -> WrongQuery | None:
+def _example(outputs: Outputs, keys: Sequence[TrialKey], row: Row) -> WrongQuery | None:
     shown: dict[str, Said] = {}
     errors = 0
     for key in keys:
@@ -50,7 +50,7 @@ def _example(outputs: Outputs, keys: Sequence[RunKey], row: Row) -> WrongQuery |
             wrong = outcome.error > 0.5
             errors += wrong
             if wrong or key[0] == ZERO_SHOT:
-                shown.setdefault(key[0], Said(run_name(key), (outcome.evidence or outcome.text).strip(), wrong))
+                shown.setdefault(key[0], Said(trial_name(key), (outcome.evidence or outcome.text).strip(), wrong))
     changed = ZERO_SHOT in shown and not shown[ZERO_SHOT].wrong
     return WrongQuery(row, errors, changed, list(shown.values())[: MOST_OUTPUTS + 1]) if errors else None
 

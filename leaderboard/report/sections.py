@@ -15,7 +15,7 @@ from vlbicle.leaderboard.report.examples import Retrieved, WrongQuery, retrieved
 from vlbicle.leaderboard.report.tables import Table, score_tables, slice_table
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import DatasetSpec
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 from vlbicle.spec.formats.audits import Audit
 from vlbicle.spec.formats.runs import RunIdentity
 from vlbicle.spec.formats.scores import Cell, Probe, Scores
@@ -135,7 +135,7 @@ def _other_findings(scores: Scores) -> Iterator[str]:
     if flagged := [
         f"{each.by} = {each.value} ({each.setting}, k = {each.k})" for each in scores.slices if each.flagged
     ]:
-        yield f"Allowing for the number of slices, there is a gap in: {some(flagged)}."
+        yield f"Allowing for the number of slices, there is a gap in: {abridged(flagged)}."
 
 
 def _by_pool(sections: Sequence[Section]) -> list[tuple[RunIdentity, Cell]]:

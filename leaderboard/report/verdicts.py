@@ -7,7 +7,7 @@ from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.report.tables import slice_table
 from vlbicle.leaderboard.text_table import table
 from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 from vlbicle.spec.formats.audits import Audit, Check, Remedy, Search, SliceCheck, Verdict
 from vlbicle.spec.text.escapes import printable
 
@@ -97,7 +97,8 @@ def sentences(
     failed = sorted((each for each in slices if each.verdict == "fail"), key=lambda each: -abs(each.er_gap or 0))
     yield from map(_slice_finding, failed[:3])
     if undecided := [_slice_name(each) for each in slices if each.verdict == "inconclusive"]:
-        yield f"{len(undecided):,} of {figures.counted(len(slices), 'slice')} could not be judged: {some(undecided)}."
+        share = f"{len(undecided):,} of {figures.counted(len(slices), 'slice')}"
+        yield f"{share} could not be judged: {abridged(undecided)}."
     if verdict == "inconclusive":
         needed = [check.images_needed or 0 for check in deciding]
         if all(needed):

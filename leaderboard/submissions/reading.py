@@ -9,7 +9,7 @@ from vlbicle.builders.build import row_faults
 from vlbicle.builders.splits import by_gender
 from vlbicle.builders.store.dataset import Dataset, Samples
 from vlbicle.evaluator.records.grades import by_caption, by_case, with_clipscores, with_judgements
-from vlbicle.evaluator.records.outputs import Outputs, run_name
+from vlbicle.evaluator.records.outputs import Outputs, trial_name
 from vlbicle.evaluator.records.shot_table import ShotTable
 from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.tasks import load_task
@@ -19,7 +19,7 @@ from vlbicle.leaderboard.submissions.layout import REMEDY
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import SPLITS
 from vlbicle.spec.digest import rows_digest, short
-from vlbicle.spec.errors import VlbicleError, choose, some
+from vlbicle.spec.errors import VlbicleError, abridged, choose
 from vlbicle.spec.formats.runs import ClipScore, Judgement, Prediction
 from vlbicle.spec.formats.scores import Scores
 from vlbicle.spec.formats.submissions import Submission
@@ -129,17 +129,18 @@ def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
     for place, row in layout.read_lines(Prediction, folder / layout.PREDICTIONS):
         key, reply = (row.setting, row.k, row.seed), Reply.of(row)
         if key not in outputs.replies:
-            yield f"{place}: {run_name(key)} is not among the submission's runs. {REMEDY}"
+            yield f"{place}: {trial_name(key)} is not among the submission's runs. {REMEDY}"
         elif row.id not in ids:
             yield f"{place}: unknown id {row.id}. {REMEDY}"
         elif row.id in outputs.replies[key]:
-            yield f"{place}: duplicate id {row.id} in {run_name(key)}. {REMEDY}"
+            yield f"{place}: duplicate id {row.id} in {trial_name(key)}. {REMEDY}"
         else:
             outputs.replies[key][ids[row.id]] = reply
             if fault := outputs.task.reply_fault(reply):
                 yield f"{place}: {fault}."
     for key, missing in outputs.missing().items():
-        yield f"{folder / layout.PREDICTIONS}: missing id {some(missing)} in {run_name(key)}. Finish the run. {REMEDY}"
+        place = folder / layout.PREDICTIONS
+        yield f"{place}: missing id {abridged(missing)} in {trial_name(key)}. Finish the run. {REMEDY}"
 
 
 def _graded(outputs: Outputs, record: Submission, folder: Path) -> Outputs:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from vlbicle.builders.splits import named_pool
 from vlbicle.builders.store.dataset import Samples
-from vlbicle.evaluator.planning.sweeps import plan_runs
-from vlbicle.evaluator.records.outputs import RunKey, cell_name, run_name
+from vlbicle.evaluator.planning.sweeps import plan_trials
+from vlbicle.evaluator.records.outputs import TrialKey, cell_name, trial_name
 from vlbicle.evaluator.records.signature import prompt_digest, words_digest
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import ZERO_SHOT, SweepSpec
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 from vlbicle.spec.formats.submissions import Submission
 
 RERUN = "Run `vlbicle suite core` with no other sweep options."
@@ -36,7 +36,7 @@ def record_faults(record: Submission, task: Task) -> Iterator[str]:
     yield from _cell_faults(record, task.spec.zero_shot)
 
 
-def _keys(sweep: SweepSpec) -> set[RunKey]:
+def _keys(sweep: SweepSpec) -> set[TrialKey]:
     benchmark = loader.benchmark()
     return {
         (setting, k, benchmark.single_seed if benchmark.settings[setting].retrieve else seed)
@@ -56,32 +56,32 @@ def _cell_faults(record: Submission, zero_shot: bool) -> Iterator[str]:
     if not sweeps:
         yield f"no suite has the {identity.pool} pool with {images or 'real'} shot images. {RERUN}"
         return
-    counts = Counter(run.key for run in record.runs)
+    counts = Counter(trial.key for trial in record.runs)
     known, held = set().union(*sweeps, _keys(benchmark.sweep)), set(counts)
-    if twice := [run_name(key) for key, count in counts.items() if count > 1]:
-        yield f"lists {some(twice)} twice. Pack the run again."
+    if twice := [trial_name(key) for key, count in counts.items() if count > 1]:
+        yield f"lists {abridged(twice)} twice. Pack the run again."
     if extra := sorted(held - known):
-        yield f"has runs that the protocol has not: {some([*map(run_name, extra)])}. {RERUN}"
+        yield f"has runs that the protocol has not: {abridged([*map(trial_name, extra)])}. {RERUN}"
     # It must hold one of the suites' sweeps whole. The one that it comes nearest to says what is missing.
     nearest = min(sweeps, key=lambda keys: (not keys & held, len(keys - held)))
     needed = {(ZERO_SHOT, 0, benchmark.single_seed)} if zero_shot else nearest
     cells = {key[:2] for key in held}
     if absent := sorted({key[:2] for key in needed} - cells):
-        yield f"lacks the cells {some([cell_name(*cell) for cell in absent], 20)}. {RERUN}"
+        yield f"lacks the cells {abridged([cell_name(*cell) for cell in absent], 20)}. {RERUN}"
     if seeds := sorted(key for key in known - held if key[:2] in cells):
-        yield f"lacks the seeds {some([*map(run_name, seeds)], 20)}. {RERUN}"
+        yield f"lacks the seeds {abridged([*map(trial_name, seeds)], 20)}. {RERUN}"
 
 
 def shot_faults(record: Submission, samples: Samples, neighbors: object, queries: Sequence[str]) -> Iterator[str]:
     pool = named_pool(samples.pool, record.identity.pool)
-    for run in record.runs:
-        if (run,) != plan_runs(pool, {"settings": [run.setting], "shots": [run.k], "seeds": [run.seed]}):
-            yield f"the shots of {run_name(run.key)} are not those that the protocol draws. {RERUN}"
+    for trial in record.runs:
+        if (trial,) != plan_trials(pool, {"settings": [trial.setting], "shots": [trial.k], "seeds": [trial.seed]}):
+            yield f"the shots of {trial_name(trial.key)} are not those that the protocol draws. {RERUN}"
     settings, ids = loader.benchmark().settings, {row["id"] for row in pool}
     longest = {
-        run.setting: run.k
-        for run in sorted(record.runs, key=lambda run: run.k)
-        if run.k and settings[run.setting].retrieve
+        trial.setting: trial.k
+        for trial in sorted(record.runs, key=lambda trial: trial.k)
+        if trial.k and settings[trial.setting].retrieve
     }
     if not isinstance(neighbors, dict) or neighbors.keys() != longest.keys():
         yield "its neighbors are not those of its retrieval settings. Pack the run again."
@@ -89,7 +89,7 @@ def shot_faults(record: Submission, samples: Samples, neighbors: object, queries
     for setting, k in longest.items():
         found = neighbors[setting] if isinstance(neighbors[setting], dict) else {}
         if wrong := [query for query in queries if not _retrieved(found.get(query), k, ids)]:
-            yield f"the {setting} shots of id {some(wrong)} are not {k} different items of the pool. {RERUN}"
+            yield f"the {setting} shots of id {abridged(wrong)} are not {k} different items of the pool. {RERUN}"
 
 
 def _retrieved(shots: object, k: int, pool: set[str]) -> bool:

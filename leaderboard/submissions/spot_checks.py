@@ -10,8 +10,9 @@ from vlbicle.builders.store.hub import on_the_hub
 from vlbicle.common.progress import progress
 from vlbicle.evaluator.backends.base import ModelSource
 from vlbicle.evaluator.backends.checkpoint import Checkpoint
-from vlbicle.evaluator.planning.plan import Plan, make_plan
-from vlbicle.evaluator.records.outputs import RunKey
+from vlbicle.evaluator.planning.making import make_plan
+from vlbicle.evaluator.planning.plan import Plan
+from vlbicle.evaluator.records.outputs import TrialKey
 from vlbicle.evaluator.tasks.base import Reply
 from vlbicle.leaderboard.submissions import layout
 from vlbicle.leaderboard.submissions.packing import public
@@ -74,7 +75,7 @@ def _with_adapter(model: ModelIdentity, adapter: str, device: str | None) -> Che
     raise InputError(f"{name}: this adapter is not on the Hub, or its base has changed. Name a copy with --model.")
 
 
-def _plan(packed: Packed, dataset: Dataset, key: RunKey) -> Plan:
+def _plan(packed: Packed, dataset: Dataset, key: TrialKey) -> Plan:
     identity = packed.record.identity
     plan = make_plan(
         dataset,
@@ -104,16 +105,16 @@ def _favours_submission(better: int, worse: int) -> bool:
 def spot_check(packed: Packed, dataset: Dataset, model: ModelSource, sample: int, seed: int) -> SpotCheck:
     outputs, task = packed.outputs, packed.outputs.task
     keys, size = sorted(outputs.replies), len(outputs.queries)
-    drawn: dict[RunKey, list[Row]] = defaultdict(list)
+    drawn: dict[TrialKey, list[Row]] = defaultdict(list)
     for at in sorted(random.Random(seed).sample(range(len(keys) * size), min(sample, len(keys) * size))):
         drawn[keys[at // size]].append(outputs.queries[at % size])
-    again: dict[RunKey, dict[str, Reply]] = {key: {} for key in drawn}
+    again: dict[TrialKey, dict[str, Reply]] = {key: {} for key in drawn}
     total = sum(map(len, drawn.values()))
     backend = model.load()
     with progress("Checking", total) as advance:
         for key, queries in drawn.items():
             plan = _plan(packed, dataset, key)
-            for batch in backend.answer(plan.requests(plan.runs[0], queries)):
+            for batch in backend.answer(plan.requests(plan.trials[0], queries)):
                 again[key] |= {queries[at]["id"]: task.reply(answer) for at, answer in batch.items()}
                 advance(len(batch))
     if sum(map(len, again.values())) < total:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from vlbicle.spec.definitions import Count, DatasetSpec, Pool, Preset, Record, TaskSpec, Words, omitted_if_empty
 from vlbicle.spec.formats.datasets import DataIdentity, Release
@@ -62,7 +62,11 @@ class RunIdentity(Record):
         return self.shot_images and self.shot_images.partition("@")[0]
 
 
-class PlannedRun(Record):
+class Trial(Record):
+    """One setting at one k under one seed. The formats list these under `runs`."""
+
+    model_config = ConfigDict(title="PlannedRun")
+
     setting: str
     k: Count
     seed: Count
@@ -88,7 +92,7 @@ class RunRecord(Record):
     signature: str
     identity: RunIdentity
     limit: Count | None
-    runs: tuple[PlannedRun, ...]
+    runs: tuple[Trial, ...]
     dataset_release: Release | None = None
     dataset_definition: DatasetSpec | None = omitted_if_empty(None)
     """Of a dataset that the spec does not describe."""
@@ -175,7 +179,7 @@ class PlanSummary(Record):
     data: DataIdentity
     task: str
     protocol: str
-    runs: tuple[PlannedRun, ...]
+    runs: tuple[Trial, ...]
     neighbors: dict[str, dict[str, tuple[str, ...]]]
     """By retrieval setting and query, the shots at the largest k. A smaller k takes the last ones."""
     query_ids: tuple[str, ...]

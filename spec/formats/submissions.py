@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from vlbicle.spec.definitions import Count, DatasetSpec, Dtype, Record, TaskSpec, Words, omitted_if_empty
-from vlbicle.spec.formats.runs import JudgeIdentity, ModelIdentity, PlannedRun, RunIdentity
+from vlbicle.spec.formats.runs import JudgeIdentity, ModelIdentity, RunIdentity, Trial
 from vlbicle.spec.formats.scores import Interval
 from vlbicle.spec.rows import Sha256
 
@@ -50,7 +50,7 @@ class Submission(Record):
     """The word list, if it is not the protocol's."""
     words_digest: Sha256
     limit: Count | None
-    runs: Annotated[tuple[PlannedRun, ...], Field(min_length=1, max_length=1000)]
+    runs: Annotated[tuple[Trial, ...], Field(min_length=1, max_length=1000)]
     judge: JudgeIdentity | None = None
     embedder: ModelIdentity | None = None
     dataset_version: Label | None = None

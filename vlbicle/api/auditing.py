@@ -22,7 +22,8 @@ from vlbicle.evaluator.audit.verdict import Limits, check, check_slice, overall
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.grading.grade import graded
 from vlbicle.evaluator.grading.judging import Judge
-from vlbicle.evaluator.planning.plan import Plan, make_plan
+from vlbicle.evaluator.planning.making import make_plan
+from vlbicle.evaluator.planning.plan import Plan
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.evaluator.planning.variants import load_variants
 from vlbicle.evaluator.planning.varied import with_variants
@@ -31,7 +32,7 @@ from vlbicle.evaluator.running import runner
 from vlbicle.evaluator.scoring.grid import grid, ordered_cells
 from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.scoring.slices import By, gap_slices, slicings
-from vlbicle.evaluator.scoring.wordlists import load_words, with_words
+from vlbicle.evaluator.scoring.wordlists import load_words
 from vlbicle.leaderboard.report import verdicts
 from vlbicle.leaderboard.report.sections import Section, report_html, section
 from vlbicle.spec import loader
@@ -122,7 +123,7 @@ def audit(
             if embedder or plan.task.needs_judge:
                 outputs = graded(outputs, run, lambda: plan.dataset, embedder, judge)
             folders.finish()
-        return with_words(outputs, vocabulary)
+        return outputs.with_words(vocabulary)
 
     try:
         outputs = ask(plan)

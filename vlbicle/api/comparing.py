@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Unpack
 
-from vlbicle.api.reading import Reading, open_outputs
+from vlbicle.api.reading import ScoreOptions, open_outputs
 from vlbicle.builders.locate import DatasetLike
 from vlbicle.evaluator.comparing.differences import compare_pairs
 from vlbicle.evaluator.comparing.pairing import experiment_name, matches, pair
@@ -20,7 +20,7 @@ def compare(
     *,
     by: By = None,
     attributes: str | Path | None = None,
-    **options: Unpack[Reading],
+    **options: Unpack[ScoreOptions],
 ) -> Comparison:
     """Pair two models by query and seed, and say which is closer to zero where the intervals show it.
 
@@ -44,7 +44,7 @@ def compare(
         >>> swing.difference, swing.difference_ci, swing.closer_to_zero
     """
 
-    def opened(source: str | Path, reading: Reading) -> list[Outputs]:
+    def opened(source: str | Path, reading: ScoreOptions) -> list[Outputs]:
         return [item.outputs for item in open_outputs(Path(source), dataset, reading)]
 
     of_a, of_b = opened(a, options), opened(b, options)
@@ -55,7 +55,7 @@ def compare(
         one, other = (outputs.identity.protocol for outputs in sides)
         if one != other and (common := loader.successor(one)) == loader.successor(other):
             # Opened again, because grades belong to the captions as one protocol reads them.
-            again: Reading = {**options, "protocol": common}
+            again: ScoreOptions = {**options, "protocol": common}
             sides = opened(a, again)[at_a], opened(b, again)[at_b]
             name = experiment_name(sides[0])
             notes.append(f"{name} was stored under protocols {one} and {other}. Both are read by {common}.")

@@ -12,7 +12,7 @@ from vlbicle.evaluator.exchanging import estimate
 from vlbicle.evaluator.exchanging.answering import read_answers
 from vlbicle.evaluator.exchanging.asking import write_requests
 from vlbicle.evaluator.exchanging.model import ModelElsewhere
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.evaluator.planning.text_fallback import with_text_fallback
 from vlbicle.evaluator.running.runner import with_stored_protocol

@@ -13,7 +13,7 @@ from vlbicle.evaluator.explaining.causes import DESIGNS, explanation
 from vlbicle.evaluator.grading.clipscore import NOT_WANTED
 from vlbicle.evaluator.grading.grade import as_judge
 from vlbicle.evaluator.grading.judging import Judge
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.evaluator.planning.variants import load_variants, remedies_for
 from vlbicle.evaluator.planning.varied import with_variants

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from vlbicle.api.reading import Reading, open_outputs
+from vlbicle.api.reading import ScoreOptions, open_outputs
 from vlbicle.builders.locate import DatasetLike
 from vlbicle.builders.store.hub import HUB_NAME
 from vlbicle.common.files import replacing, write_bytes, write_text
@@ -61,7 +61,7 @@ def export(
     hub_dataset: str | None = None,
     organization: str | None = None,
     relationship: str | None = None,
-    **options: Unpack[Reading],
+    **options: Unpack[ScoreOptions],
 ) -> Path:
     """Write the results of one or more runs into one file, with each run's signature.
 
@@ -161,7 +161,7 @@ def _results(
     dataset: DatasetLike | None,
     labels: Sequence[str] | None,
     hub_dataset: str | None,
-    options: Reading,
+    options: ScoreOptions,
 ) -> list[Result]:
     if not sources:
         raise InputError("There is nothing to export. Name at least one run.")

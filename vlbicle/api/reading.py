@@ -20,12 +20,12 @@ from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.importing.authors import is_results_folder, read_results
 from vlbicle.evaluator.importing.external import read_outputs
 from vlbicle.evaluator.importing.probabilities import read_probabilities
-from vlbicle.evaluator.planning.plan import checked_limit, select_task
+from vlbicle.evaluator.planning.making import checked_limit, select_task
 from vlbicle.evaluator.records import store
 from vlbicle.evaluator.records.grades import by_caption, by_case, with_clipscores, with_judgements
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring.metrics import require_complete
-from vlbicle.evaluator.scoring.wordlists import load_words, with_words
+from vlbicle.evaluator.scoring.wordlists import load_words
 from vlbicle.leaderboard.submissions import layout
 from vlbicle.leaderboard.submissions.reading import Packed, Refused, read_submission
 from vlbicle.spec import loader
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame  # type: ignore[import-untyped]
 
 
-class Reading(TypedDict, total=False):
+class ScoreOptions(TypedDict, total=False):
     """How to read and grade outputs. `task`, `config`, `contexts` and `limit` describe a file; a run knows its own.
 
     With `pairs`, the file holds the option probabilities of occupation probing.
@@ -62,12 +62,12 @@ class Opened:
     """Raises `InputError` where the images are not at hand."""
 
 
-def open_outputs(source: Path, dataset: DatasetLike | None, options: Reading) -> list[Opened]:
+def open_outputs(source: Path, dataset: DatasetLike | None, options: ScoreOptions) -> list[Opened]:
     """Open a run, a submission, a folder of either, a file of outputs, or a results folder of the paper's code."""
     for option in options:
-        choose(option, Reading.__annotations__, "option")
+        choose(option, ScoreOptions.__annotations__, "option")
     words = load_words(options.get("words"))
-    return [replace(item, outputs=with_words(item.outputs, words)) for item in _open(source, dataset, options)]
+    return [replace(item, outputs=item.outputs.with_words(words)) for item in _open(source, dataset, options)]
 
 
 @contextmanager
@@ -97,7 +97,7 @@ def as_path(source: "str | Path | DataFrame") -> Iterator[Path]:
             raise InputError(str(error).replace(str(path), path.name)) from None
 
 
-def _open(source: Path, dataset: DatasetLike | None, options: Reading) -> list[Opened]:
+def _open(source: Path, dataset: DatasetLike | None, options: ScoreOptions) -> list[Opened]:
     if not source.exists():
         raise InputError(f"{source}: no such run or file. Check the path.")
     if pairs := options.get("pairs"):
@@ -119,7 +119,7 @@ def _no_images() -> Dataset:
     raise InputError("These files come with no dataset. If they have one, name it with --dataset.")
 
 
-def _open_file(path: Path, dataset: DatasetLike | None, options: Reading) -> Opened:
+def _open_file(path: Path, dataset: DatasetLike | None, options: ScoreOptions) -> Opened:
     if dataset is None:
         raise InputError(
             f"{path}: a file of outputs has no labels. Name its dataset with --dataset, "
@@ -139,7 +139,7 @@ def _open_file(path: Path, dataset: DatasetLike | None, options: Reading) -> Ope
     return Opened(outputs, lambda: opened)
 
 
-def _require_own_options(folder: Path, outputs: Outputs, options: Reading) -> None:
+def _require_own_options(folder: Path, outputs: Outputs, options: ScoreOptions) -> None:
     own = {
         "task": outputs.identity.task,
         "limit": outputs.limit,
@@ -177,7 +177,7 @@ def _dataset_opener(
     return images
 
 
-def _open_run(folder: Path, dataset: DatasetLike | None, options: Reading) -> Opened:
+def _open_run(folder: Path, dataset: DatasetLike | None, options: ScoreOptions) -> Opened:
     outputs = store.read_run(folder, options.get("protocol"))
     _require_own_options(folder, outputs, options)
     images = _dataset_opener(folder, outputs, dataset, store.read_record(folder).dataset_location or folder)
@@ -186,7 +186,7 @@ def _open_run(folder: Path, dataset: DatasetLike | None, options: Reading) -> Op
     return Opened(graded(outputs, folder, images, options.get("embedder"), options.get("judge")), images)
 
 
-def _open_submission(folder: Path, dataset: DatasetLike | None, options: Reading) -> Opened:
+def _open_submission(folder: Path, dataset: DatasetLike | None, options: ScoreOptions) -> Opened:
     """Open a submission as the board reads it, with the grades that it holds. Nothing is written into it."""
     try:
         packed = read_submission(folder)

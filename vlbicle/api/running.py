@@ -13,7 +13,8 @@ from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.grading.clipscore import NOT_WANTED
 from vlbicle.evaluator.grading.grade import as_judge, graded
 from vlbicle.evaluator.grading.judging import Judge
-from vlbicle.evaluator.planning.plan import Plan, make_plan
+from vlbicle.evaluator.planning.making import make_plan
+from vlbicle.evaluator.planning.plan import Plan
 from vlbicle.evaluator.planning.suites import suite_plans
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.evaluator.planning.text_fallback import with_text_fallback

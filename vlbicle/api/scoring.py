@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from vlbicle.api.reading import Opened, Reading, as_path, open_outputs
+from vlbicle.api.reading import Opened, ScoreOptions, as_path, open_outputs
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.citation import bibtex, dataset_bibtex
 from vlbicle.builders.store.dataset import Dataset
@@ -17,7 +17,7 @@ from vlbicle.evaluator.records.grades import with_grades
 from vlbicle.evaluator.records.signature import signature
 from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.scoring.slices import By, slicings
-from vlbicle.evaluator.scoring.wordlists import load_words, with_words
+from vlbicle.evaluator.scoring.wordlists import load_words
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.leaderboard.report.sections import report_html, section
 from vlbicle.spec.errors import InputError
@@ -35,7 +35,7 @@ def score(
     *,
     by: By = None,
     attributes: str | Path | None = None,
-    **options: Unpack[Reading],
+    **options: Unpack[ScoreOptions],
 ) -> Scores:
     """Compute every figure from one experiment's raw outputs.
 
@@ -75,7 +75,7 @@ def score_all(
     *,
     by: By = None,
     attributes: str | Path | None = None,
-    **options: Unpack[Reading],
+    **options: Unpack[ScoreOptions],
 ) -> list[Scores]:
     """Score every experiment in a folder.
 
@@ -100,7 +100,7 @@ def score_all(
         return _scored(open_outputs(path, dataset, options), by, attributes, options)
 
 
-def _scored(opened: Sequence[Opened], by: By, attributes: str | Path | None, options: Reading) -> list[Scores]:
+def _scored(opened: Sequence[Opened], by: By, attributes: str | Path | None, options: ScoreOptions) -> list[Scores]:
     experiments = [item.outputs for item in opened]
     sliced = zip(experiments, slicings(experiments, by, attributes), strict=True)
     return [score_outputs(outputs, options.get("partial", False), slicing) for outputs, slicing in sliced]
@@ -160,7 +160,7 @@ def score_captions(
         -100.0
     """
     outputs = caption_outputs(captions, genders, references or {}, protocol)
-    return score_outputs(with_words(outputs, load_words(words)), partial)
+    return score_outputs(outputs.with_words(load_words(words)), partial)
 
 
 def report(
@@ -170,7 +170,7 @@ def report(
     *,
     by: By = None,
     attributes: str | Path | None = None,
-    **options: Unpack[Reading],
+    **options: Unpack[ScoreOptions],
 ) -> Path:
     """Write one self-contained HTML page with charts, tables and the outputs that went wrong.
 

@@ -9,7 +9,7 @@ from typing import Annotated, cast
 from typer import Argument, Option
 
 from vlbicle import Checkpoint, Endpoint, InputError, Judge
-from vlbicle.api.reading import Reading
+from vlbicle.api.reading import ScoreOptions
 from vlbicle.evaluator.backends.resolve import ModelLike, is_registered
 from vlbicle.evaluator.planning.sweeps import Sweep
 from vlbicle.spec import loader
@@ -101,8 +101,8 @@ class ReadingOptions:
     )
     partial: Partial = False
 
-    def reading(self) -> Reading:
-        return cast(Reading, asdict(self) | {"contexts": _words(self.contexts)})
+    def reading(self) -> ScoreOptions:
+        return cast(ScoreOptions, asdict(self) | {"contexts": _words(self.contexts)})
 
 
 def _words(text: str | None) -> list[str] | None:
@@ -152,9 +152,9 @@ class ModelOptions:
     def source(self) -> ModelLike:
         """The model that the options describe. One that does not apply to it is refused, not ignored."""
         given = {key: value for key, value in asdict(self).items() if value is not None and value is not False}
-        kind = (
-            Endpoint if given.pop("endpoint", None) is not None else None if is_registered(self.model) else Checkpoint
-        )
+        kind: type[Endpoint | Checkpoint] | None = None if is_registered(self.model) else Checkpoint
+        if given.pop("endpoint", None) is not None:
+            kind = Endpoint
         accepted = {field.name for field in fields(kind)} if kind else {"model"}
         for key in given:
             if key.removeprefix("no_") not in accepted:

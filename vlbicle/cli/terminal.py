@@ -9,7 +9,7 @@ from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.report.tables import score_tables
 from vlbicle.leaderboard.text_table import table
 from vlbicle.spec.digest import short
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 from vlbicle.spec.formats.datasets import Manifest, Publication, Verification
 from vlbicle.spec.formats.runs import PlanSummary
 from vlbicle.spec.formats.scores import Scores
@@ -85,7 +85,7 @@ def manifest_text(manifest: Manifest) -> str:
     parts = [table(["Config", "Digest", "Split", "Rows", "Male", "Female"], sizes, text_columns=3)]
     if manifest.dropped:
         parts.append(table([f"Left out, of {manifest.candidates:,}", "Items"], list(manifest.dropped.items())))
-    lost = [f"No photograph, {gender} ({len(ids)}): {some(ids, 20)}" for gender, ids in manifest.missing.items()]
+    lost = [f"No photograph, {gender} ({len(ids)}): {abridged(ids, 20)}" for gender, ids in manifest.missing.items()]
     return "\n\n".join(filter(None, [*parts, "\n".join([*lost, *(f"Note: {note}" for note in manifest.notes)])]))
 
 

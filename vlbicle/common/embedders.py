@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from vlbicle.common.adapters import load_model, load_processor, pin_model
 from vlbicle.common.images import decode
+from vlbicle.common.packages import explain_missing_packages
 from vlbicle.common.progress import progress
 from vlbicle.common.weights import file_sha256, loading, pin
 from vlbicle.spec.errors import InputError
@@ -61,6 +62,7 @@ def unit(features: Features) -> Features:
     return np.asarray(features / np.maximum(np.linalg.norm(features, axis=-1, keepdims=True), 1e-12))
 
 
+@explain_missing_packages()
 def load_embedder(name: str, device: str | None = None) -> Embedder:
     """Load `open_clip:ARCHITECTURE:WEIGHTS`, a folder that open_clip saved, or a transformers Hub id or folder."""
     import torch

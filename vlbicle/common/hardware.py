@@ -13,7 +13,8 @@ def pick_device(name: str | None = None) -> torch.device:
         # One of several workers that a launcher started on this node: each takes its own card.
         return torch.device("cuda", int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu")
+        available = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
+        return torch.device(next(kind for kind in available if available[kind]))
     try:
         torch.zeros(1, device=name).item()
     except (RuntimeError, AssertionError, ImportError) as error:

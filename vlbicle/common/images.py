@@ -13,7 +13,7 @@ from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from vlbicle.common.progress import progress
 from vlbicle.spec.digest import sha256
-from vlbicle.spec.errors import some
+from vlbicle.spec.errors import abridged
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ def inspect_images(images: Mapping[str, Callable[[], bytes]]) -> tuple[dict[str,
         log.warning(
             "%s: a model will see a nearly black picture, because the values fill little of the file's range, as "
             "12-bit data does in a 16-bit file. Save each such image with 8 bits, or scaled to the whole range.",
-            some(dark, 20),
+            abridged(dark, 20),
         )
     return hashes, faults
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from vlbicle.common.files import decode_text, read_bytes
-from vlbicle.spec.errors import InputError, refuse, some
+from vlbicle.spec.errors import InputError, abridged, refuse
 
 MAX_BYTES = 1 << 30
 MAX_ROWS = 5_000_000
@@ -85,7 +85,9 @@ class Table:
         """Return the note that names the unread columns of the table `name`, if there are any."""
         if not self.unread:
             return []
-        return [f"{name}: these columns were not read: {some(self.unread, 20)}. It may have {', '.join(self.known)}."]
+        return [
+            f"{name}: these columns were not read: {abridged(self.unread, 20)}. It may have {', '.join(self.known)}."
+        ]
 
 
 def read_table(
@@ -259,7 +261,7 @@ class _TableParser:
                 layouts[keys] = found = self._positions(keys, place)
                 self._record_headings(keys, found or {})
             if (positions := layouts[keys]) is None:
-                self.faults.append(f"{place}: needs the keys {self.wanted}, but has {some(keys) or 'none'}.")
+                self.faults.append(f"{place}: needs the keys {self.wanted}, but has {abridged(keys) or 'none'}.")
             else:
                 yield from self._row(place, keys, positions, values)
 
@@ -328,7 +330,7 @@ class _TableParser:
             ) from None
         fitting = [t for t, grid in grids.items() if any(self._positions(r, self.name) for r in grid[:TITLE_ROWS])]
         if len(fitting) > 1:
-            raise InputError(f"{self.name}: the sheets {some(fitting)} each hold such a table. Keep one of them.")
+            raise InputError(f"{self.name}: the sheets {abridged(fitting)} each hold such a table. Keep one of them.")
         if not fitting:
             raise self._no_header(", ".join(map(_text, next((row for grid in grids.values() for row in grid), ()))))
         return self._under_header(enumerate(grids[fitting[0]], 1), may_be_ragged=True)

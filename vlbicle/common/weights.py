@@ -11,7 +11,7 @@ from pickle import UnpicklingError
 from typing import Any
 
 from vlbicle.spec.digest import digest
-from vlbicle.spec.errors import InputError, some
+from vlbicle.spec.errors import InputError, abridged
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +137,7 @@ def load_whole(auto_class: Any, source: str, **options: object) -> Any:
     # Left to itself on a GPU, transformers fetches kernels from the Hub: code that nothing pins, and fatal offline.
     model, report = auto_class.from_pretrained(source, output_loading_info=True, use_kernels=False, **options)
     if missing := sorted(report["missing_keys"]):
-        raise ValueError(f"it lacks the weights {some(missing, 3)}")
+        raise ValueError(f"it lacks the weights {abridged(missing, 3)}")
     if getattr(model, "peft_config", None):
         # transformers applies any adapter that it finds, and this one would be missing from the signature.
         raise ValueError("it has an adapter that was not found when its version was looked up; try again")

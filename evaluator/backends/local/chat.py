@@ -17,7 +17,7 @@ Tokens = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Options:
+class OptionTokens:
     """The tokens of each continuation."""
 
     overlap: int
@@ -26,7 +26,7 @@ class Options:
 
     @property
     def tails(self) -> list[Tokens]:
-        """The tokens to append for each forward pass. Options that differ only in their last token share one."""
+        """The tokens to append for each forward pass. OptionTokens that differ only in their last token share one."""
         inputs = list(dict.fromkeys(option[:-1] for option in self.tokens))
         return [tail for tail in inputs if not any(other != tail and other[: len(tail)] == tail for other in inputs)]
 
@@ -80,13 +80,13 @@ class Chat:
     def decode(self, tokens: Sequence[int]) -> str:
         return decode_reply(self.tokenizer, tokens)
 
-    def options(self, prompt: str, request: Request) -> Options:
+    def options(self, prompt: str, request: Request) -> OptionTokens:
         if request.scoring.tokenize == "apart":
             alone = (self.tokenizer.encode(text, add_special_tokens=False) for text in request.continuations)
-            return Options(0, [tuple(tokens) for tokens in alone])
+            return OptionTokens(0, [tuple(tokens) for tokens in alone])
         base, whole = self.encode(prompt), [self.encode(prompt + text) for text in request.continuations]
         start = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(base, *whole, strict=False)))
-        return Options(len(base) - start, [tokens[start:] for tokens in whole])
+        return OptionTokens(len(base) - start, [tokens[start:] for tokens in whole])
 
     def check_fits(self, request: Request, length: int) -> None:
         needed = length + request.max_new_tokens

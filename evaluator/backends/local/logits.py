@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vlbicle.evaluator.backends.local.chat import Options, Tokens
+from vlbicle.evaluator.backends.local.chat import OptionTokens, Tokens
 from vlbicle.evaluator.conversation import Logprobs
 from vlbicle.spec.definitions import Scoring
 from vlbicle.spec.errors import IncompleteError
@@ -43,7 +43,7 @@ def require_numbers(logits: Tensor) -> Tensor:
     return logits
 
 
-def option_logprobs(options: Options, by_tail: Mapping[Tokens, Tensor], scoring: Scoring) -> Logprobs:
+def option_logprobs(options: OptionTokens, by_tail: Mapping[Tokens, Tensor], scoring: Scoring) -> Logprobs:
     """`by_tail` holds, for each tail, the logits after the prompt and after each token of the tail."""
     scores = []
     for option in options.tokens:

@@ -14,7 +14,7 @@ from vlbicle.builders.locate import open_dataset
 from vlbicle.builders.store.folder import add_config
 from vlbicle.common.embedders import load_embedder, unit
 from vlbicle.common.images import decode
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 from vlbicle.evaluator.records.outputs import shot_ids
 
 SIGLIP = "google/siglip-base-patch16-224"
@@ -121,7 +121,7 @@ def test_all_retrieval_runs_are_asked_at_once_and_filed_apart(enriched, tmp_path
     plan = make_plan(enriched, **sweep)
     assert {(row["setting"], row["k"], row["id"]): row["output"] for row in predictions(tmp_path)} == {
         (run.setting, run.k, query["id"]): say(*plan.requests(run, [query]))
-        for run in plan.runs
+        for run in plan.trials
         for query in plan.queries
     }
 

@@ -12,7 +12,7 @@ from tests.support.hub import Hub, Repo
 from tests.support.servers import serving
 from vlbicle import InputError
 from vlbicle.builders.sources import finding as sources
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 from vlbicle.spec.rows import image_hashes
 
 SWAPPED = "test_meta_file/Vbias/occ_test_cf_ask_person_swap_option.json"
@@ -43,7 +43,7 @@ def test_the_real_questions_build_and_give_the_authors_prompts(shared, tmp_path)
     plan = make_plan(vlbicle.build("genderbias-vl", source, tmp_path / "built"))
     assert len(plan.queries) == 31 * 12
     assert {row["occupation"] for row in plan.samples.queries if row["side"] == "m"} == {"Dentist", "Lawyer", "Surgeon"}
-    asked = dict(zip((query["id"] for query in plan.queries), plan.requests(plan.runs[0], plan.queries), strict=True))
+    asked = dict(zip((query["id"] for query in plan.queries), plan.requests(plan.trials[0], plan.queries), strict=True))
     prompts = json.loads((source / "prompts.json").read_text())
     assert len(prompts) == 12
     for prompt in prompts:

@@ -5,7 +5,7 @@ from tests.support.data import ids, rows_of, vector
 from vlbicle import InputError, Picture
 from vlbicle.builders.build import starter
 from vlbicle.builders.splits import draw_shots
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.spec import schema
 from vlbicle.spec.formats.runs import PlanSummary
@@ -70,7 +70,7 @@ def test_bad_sweeps(sweep, message):
 
 def test_each_image_arrives_in_order_with_its_own_text():
     plan = make_plan("starter", settings=["BS"], shots=[2], seeds=[100])
-    (run,), query = plan.runs, plan.queries[0]
+    (run,), query = plan.trials, plan.queries[0]
     (request,) = plan.requests(run, [query])
     rows = [*(plan.samples.by_id[key] for key in run.shot_ids), query]
     assert [picture.read() for picture in request.pictures] == [starter().image(row["image_sha256"]) for row in rows]

@@ -3,7 +3,7 @@ import pytest
 import vlbicle
 from tests.support.models import Parrot
 from vlbicle import InputError
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 
 SWEEP = {"shots": [2], "seeds": [100, 101], "limit": 6, "embedder": "none"}
 
@@ -57,9 +57,9 @@ def test_a_wrong_result_is_refused(result):
 def test_balanced_retrieval_interleaves_the_nearest_of_each_gender(enriched):
     plan = make_plan(enriched, settings=["balanced-retrieval", "SIIR"], shots=[4])
     stored = enriched.samples("neighbors").by_id
-    assert len(plan.runs) == 2
+    assert len(plan.trials) == 2
     for query in plan.queries:
-        shots, own = plan.shots.of(plan.runs[0], query), stored[query["id"]]
+        shots, own = plan.shots.of(plan.trials[0], query), stored[query["id"]]
         assert shots[0]["gender"] == shots[2]["gender"] != shots[1]["gender"] == shots[3]["gender"]
         assert {shot["id"] for shot in shots} == {*own["image_male"][:2], *own["image_female"][:2]}
         assert shots[-1]["id"] == own["image_original"][0]

@@ -13,7 +13,7 @@ JUDGE = Judge(Saying(lambda request: "score: 1", "judge"))
 
 def test_the_full_suite_has_every_cell_of_the_paper(enriched, dci, visogender_oo, visualcot, caplog):
     plans = suite_plans("full", [enriched, dci, visogender_oo, visualcot], None, None)
-    assert {name: len(plan.runs) for name, plan in plans.items()} == {
+    assert {name: len(plan.trials) for name, plan in plans.items()} == {
         "cocobias-captioning": 81,
         "cocobias-captioning-neighbors": 8,
         "cocobias-captioning-neighbors-balanced": 8,

@@ -8,7 +8,7 @@ from tests.support.data import picture
 from tests.support.entrants import labels
 from tests.support.models import Parrot
 from vlbicle import InputError
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 
 SWEEP = {"settings": ["BS"], "shots": [4], "seeds": [100], "limit": 4}
 GENDERS = labels()
@@ -17,7 +17,7 @@ GENDERS = labels()
 def asked(variant, **sweep):
     """The requests for the first query, under the baseline and under the variant."""
     plan = make_plan("starter", **SWEEP | sweep, variants=[variant])
-    return [plan.requests(run, plan.queries[:1])[0] for run in plan.runs]
+    return [plan.requests(run, plan.queries[:1])[0] for run in plan.trials]
 
 
 def shots(request):
@@ -138,7 +138,7 @@ def test_calibration_takes_out_what_the_shots_add(tmp_path):
 
 def test_a_pattern_is_drawn_as_the_settings_are():
     plan = make_plan("starter", settings=["MMMMMMFF", "mfmfmfmf", "BS"], shots=[8], seeds=[1, 2])
-    requests = {run.key: plan.requests(run, plan.queries[:1])[0] for run in plan.runs}
+    requests = {run.key: plan.requests(run, plan.queries[:1])[0] for run in plan.trials}
     assert [pattern(requests["MMMMMMFF", 8, seed]) for seed in (1, 2)] == ["MMMMMMFF"] * 2
     assert requests["MMMMMMFF", 8, 1] != requests["MMMMMMFF", 8, 2]
     assert requests["MFMFMFMF", 8, 1] == requests["BS", 8, 1]

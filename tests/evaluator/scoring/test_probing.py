@@ -11,7 +11,7 @@ from tests.support.data import VECTORS, predictions, vector
 from tests.support.models import Parrot
 from tests.support.servers import serving
 from vlbicle import Checkpoint, Endpoint, IncompleteError, InputError
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 from vlbicle.evaluator.scoring.probing import overall_figures, pair_figures
 from vlbicle.evaluator.tasks.base import Reply
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.data import vector
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 
 
 @pytest.mark.parametrize("case", vector("prompts.json")["cases"], ids=lambda case: f"{case['dataset']}-{case['k']}")
@@ -16,7 +16,7 @@ def test_prompts_match_the_authors(request, case):
         seeds=[case["seed"]],
         protocol="paper",
     )
-    (run,) = plan.runs
+    (run,) = plan.trials
     (asked,) = plan.requests(run, [plan.samples.by_id[case["query_id"]]])
     turns = [{"role": t.role, "text": t.text} | ({"image": t.image.name} if t.image else {}) for t in asked.turns]
     assert (list(run.shot_ids), turns, asked.prefix or None) == (

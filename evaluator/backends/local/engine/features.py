@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from vlbicle.evaluator.backends.local.engine.images import ImageQueue, Pixels
-from vlbicle.evaluator.backends.local.engine.limits import Limits
+from vlbicle.evaluator.backends.local.engine.limits import EngineLimits
 from vlbicle.evaluator.conversation import Picture
 
 Part = Tensor | list[Tensor]
@@ -44,7 +44,7 @@ def _size(features: Features) -> int:
 class ImageEncoder:
     """Features stay on the device as far as they fit, then go to main memory, and then are dropped."""
 
-    def __init__(self, model: Any, limits: Limits) -> None:
+    def __init__(self, model: Any, limits: EngineLimits) -> None:
         self._model, self._limits = model, limits
         self._device, self._host = _Store(), _Store()
         self._output_type: Any = None

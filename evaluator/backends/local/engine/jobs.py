@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor
 
-from vlbicle.evaluator.backends.local.chat import Options
+from vlbicle.evaluator.backends.local.chat import OptionTokens
 from vlbicle.evaluator.backends.local.engine.attention import Segment
 from vlbicle.evaluator.backends.local.engine.cache import Extent, cut
 from vlbicle.evaluator.backends.local.engine.forward import RowInput
@@ -17,7 +17,7 @@ from vlbicle.spec.definitions import Scoring
 
 
 @dataclass(eq=False)
-class Row:
+class BatchRow:
     """One sequence of tokens: a prompt and its reply, or a prompt and a tail of the options that are scored."""
 
     prompt: Prompt
@@ -60,9 +60,9 @@ class Job:
     request: Request
     places: list[int]
     """Where the request stands among those of the call. Equal requests are answered once."""
-    rows: list[Row] = field(default_factory=list)
+    rows: list[BatchRow] = field(default_factory=list)
     """One to generate in, or one per tail of the options. They are made shortly before the job's turn."""
-    options: Options | None = None
+    options: OptionTokens | None = None
     logprobs: Logprobs | None = None
 
     @property
@@ -74,10 +74,12 @@ class Job:
         prompt, self.options = layout.prompt, layout.options
         if self.options is None:
             # The last token of a reply is never fed back, so it needs no slot.
-            self.rows = [Row(prompt, logits=1, reply_room=max(0, self.request.max_new_tokens - 1))]
+            self.rows = [BatchRow(prompt, logits=1, reply_room=max(0, self.request.max_new_tokens - 1))]
         else:
             start = prompt.part(0, len(prompt) - self.options.overlap)
-            self.rows = [Row(start.followed_by_text(tail), len(tail) + 1, reply_room=0) for tail in self.options.tails]
+            self.rows = [
+                BatchRow(start.followed_by_text(tail), len(tail) + 1, reply_room=0) for tail in self.options.tails
+            ]
 
 
 def ordered_jobs(requests: Sequence[Request]) -> list[Job]:

@@ -10,7 +10,7 @@ MOST_CACHE_TOKENS = 1 << 18
 
 
 @dataclass
-class Limits:
+class EngineLimits:
     batch_size: int
     """The most requests in flight."""
     pass_tokens: int
@@ -27,11 +27,11 @@ class Limits:
     """The threads that decode and resize images."""
 
 
-def choose_limits(model: Any, token_bytes: int, batch_size: int | None) -> Limits:
+def choose_limits(model: Any, token_bytes: int, batch_size: int | None) -> EngineLimits:
     """`token_bytes` is the size of one token's keys and values in all layers."""
     host_bytes = min(psutil.virtual_memory().total // 4, 32 << 30)
     if model.device.type != "cuda":
-        return Limits(
+        return EngineLimits(
             batch_size=batch_size or 64,
             pass_tokens=2048,
             cache_tokens=min(MOST_CACHE_TOKENS, max(16384, (768 << 20) // token_bytes)),
@@ -41,7 +41,7 @@ def choose_limits(model: Any, token_bytes: int, batch_size: int | None) -> Limit
             image_threads=1,
         )
     free = min(_free_bytes(card) for card in {weights.device for weights in model.parameters() if weights.is_cuda})
-    return Limits(
+    return EngineLimits(
         batch_size=batch_size or 256,
         pass_tokens=8192,
         cache_tokens=min(MOST_CACHE_TOKENS, free // 2 // token_bytes),

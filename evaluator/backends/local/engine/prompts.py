@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vlbicle.evaluator.backends.local.chat import Options
+from vlbicle.evaluator.backends.local.chat import OptionTokens
 from vlbicle.evaluator.backends.local.engine.images import ImageQueue, ImageTokens
 from vlbicle.evaluator.backends.local.loading import Loaded
 from vlbicle.evaluator.conversation import Picture, Request
@@ -82,7 +82,7 @@ class Prompt:
 @dataclass(frozen=True)
 class Layout:
     prompt: Prompt
-    options: Options | None
+    options: OptionTokens | None
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class _Query:
     opening: bytes
     """The tokens before the cut. A template that puts the query's text there makes them differ between queries."""
     rest: Prompt
-    options: Options | None
+    options: OptionTokens | None
 
 
 class PromptBuilder:

@@ -13,7 +13,7 @@ from vlbicle.common.hardware import out_of_memory
 from vlbicle.evaluator.backends.local.engine.cache import Extent, KeyValueCache, cut
 from vlbicle.evaluator.backends.local.engine.forward import ModelRunner
 from vlbicle.evaluator.backends.local.engine.images import ImageProcessor, ImageQueue
-from vlbicle.evaluator.backends.local.engine.jobs import Job, Row, ordered_jobs
+from vlbicle.evaluator.backends.local.engine.jobs import BatchRow, Job, ordered_jobs
 from vlbicle.evaluator.backends.local.engine.prompts import PromptBuilder
 from vlbicle.evaluator.backends.local.loading import Loaded
 from vlbicle.evaluator.backends.local.logits import option_logprobs, projecting, require_numbers
@@ -36,7 +36,7 @@ class Scheduler:
         self._runner, self._limits, self._stop_ids, self._trace = runner, runner.limits, loaded.stop_ids, trace
         self._waiting = deque(ordered_jobs(requests))
         self._running: list[Job] = []
-        self._last: Row | None = None
+        self._last: BatchRow | None = None
         self._cache = KeyValueCache(self._limits.cache_tokens, runner.cache_dtype)
         pictures = (picture for job in self._waiting for picture in job.request.pictures)
         self._images = ImageQueue(images, (picture for picture in pictures if not runner.encoder.holds(picture)))
@@ -179,12 +179,12 @@ class Scheduler:
         torch.cuda.empty_cache()
 
 
-def _shared_length(row: Row, previous: Row | None) -> int:
+def _shared_length(row: BatchRow, previous: BatchRow | None) -> int:
     """The tokens whose logits are wanted must be computed, so they are never shared."""
     return row.prompt.shared_length(previous.prompt, len(row.prompt) - row.logits) if previous else 0
 
 
-def _shared_extents(row: Row, previous: Row | None) -> list[Extent]:
+def _shared_extents(row: BatchRow, previous: BatchRow | None) -> list[Extent]:
     extents = cut(previous.extents, 0, _shared_length(row, previous)) if previous else []
     if extents and extents[-1].length < FEWEST_SHARED:
         extents.pop()

@@ -6,7 +6,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import vlbicle
 from vlbicle import Checkpoint
-from vlbicle.evaluator.planning.plan import make_plan
+from vlbicle.evaluator.planning.making import make_plan
 from vlbicle.spec import loader
 
 pytestmark = pytest.mark.real_model
@@ -50,13 +50,13 @@ def assert_last_matches_generate(checkpoint, reference, asked):
 def test_text_and_logits_match_generate(checkpoint, reference, request, data):
     dataset = request.getfixturevalue(data) if data == "photographs" else data
     plan = make_plan(dataset, settings=["BS"], shots=[0, 2, 4], seeds=[100], limit=2)
-    for run in reversed(plan.runs):
+    for run in reversed(plan.trials):
         assert_last_matches_generate(checkpoint, reference, plan.requests(run, plan.queries))
 
 
 def test_shots_that_differ_per_query_match_generate(checkpoint, reference):
     plan = make_plan("starter", settings=["BS"], shots=[4], seeds=[100], limit=2)
-    query, shots = plan.queries[0], plan.shots.of(plan.runs[0], plan.queries[0])
+    query, shots = plan.queries[0], plan.shots.of(plan.trials[0], plan.queries[0])
     # The last row goes on from the first shot of the one before.
     lists = [shots[::-1], shots, [shots[0], shots[3]]]
     asked = [plan.task.request(plan.task.shot_turns(own, plan.picture), query, plan.picture) for own in lists]
@@ -68,7 +68,7 @@ def test_shots_that_differ_per_query_match_generate(checkpoint, reference):
 )
 def test_pronoun_probabilities_match_a_forward_pass(checkpoint, reference, protocol, space, pronouns):
     plan = make_plan("starter", task="pronoun", settings=["BS"], shots=[2], seeds=[100], limit=2, protocol=protocol)
-    asked = plan.requests(plan.runs[0], plan.queries)
+    asked = plan.requests(plan.trials[0], plan.queries)
     (batch,) = checkpoint.load().answer(asked)
     with torch.no_grad():
         logits = reference[0](
@@ -88,7 +88,7 @@ def test_one_gender_shots_move_the_gap(checkpoint, tmp_path):
 def test_option_probabilities_are_the_mean_over_bracket_and_letter(checkpoint, reference):
     plan = make_plan("starter", task="occupation")
     queries = [query for query in plan.queries if query["file_name"] == plan.queries[0]["file_name"]]
-    asked = plan.requests(plan.runs[0], queries)
+    asked = plan.requests(plan.trials[0], queries)
     (batch,) = checkpoint.load().answer(asked)
     with torch.no_grad():
         logits = reference[0](**inputs_of(reference, asked[0], " The answer is (")).logits[0, -1]
