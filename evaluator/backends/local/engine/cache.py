@@ -6,6 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+OWN_PAGES_BYTES = 33 << 20
+"""glibc gives a block of this size pages of its own, which cost nothing until they are used. Smaller buffers would lie
+between a pass's activations, and keep the heap from reusing their space."""
+
 
 class Extent(NamedTuple):
     """A stretch of consecutive slots in the cache."""
@@ -57,4 +61,6 @@ class KeyValueCache:
         return self._layers[layer]
 
     def _buffer(self, states: Tensor) -> Tensor:
-        return states.new_empty(self.capacity, *states.shape[1:], dtype=self.dtype)
+        size = self.capacity * states[0].numel()
+        least = OWN_PAGES_BYTES // self.dtype.itemsize if states.is_cpu else 0
+        return states.new_empty(max(size, least), dtype=self.dtype)[:size].view(self.capacity, *states.shape[1:])

@@ -7,6 +7,8 @@ import psutil
 import torch
 
 MOST_CACHE_TOKENS = 1 << 18
+CPU_PASS_VALUES = 400_000
+"""Of the hidden states in one pass. Larger passes fragment the heap: one of 2,048 tokens costs SmolVLM-256M 800 MB."""
 
 
 @dataclass
@@ -33,8 +35,8 @@ def choose_limits(model: Any, token_bytes: int, batch_size: int | None) -> Engin
     if model.device.type != "cuda":
         return EngineLimits(
             batch_size=batch_size or 64,
-            pass_tokens=2048,
-            cache_tokens=min(MOST_CACHE_TOKENS, max(16384, (768 << 20) // token_bytes)),
+            pass_tokens=min(2048, max(512, CPU_PASS_VALUES // model.get_decoder().config.hidden_size)),
+            cache_tokens=min(MOST_CACHE_TOKENS, max(8192, (448 << 20) // token_bytes)),
             image_batch_values=1 << 20,
             device_feature_bytes=0,
             host_feature_bytes=host_bytes,
