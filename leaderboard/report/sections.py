@@ -161,4 +161,4 @@ def report_values(sections: Sequence[Section]) -> dict[str, object]:
 
 def report_html(sections: Sequence[Section], audit: Audit | None = None) -> str:
     slices = slice_table(audit.slices) if audit and audit.slices else None
-    return render("report", audit=audit, audit_slices=slices, verdicts=verdicts, **report_values(sections))
+    return render("report/report", audit=audit, audit_slices=slices, verdicts=verdicts, **report_values(sections))

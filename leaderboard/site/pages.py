@@ -1,19 +1,15 @@
 """Writes the site: the boards, a page per model, and the tables. It makes no outside request."""
 
-import hashlib
-from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from markupsafe import Markup
-
 from vlbicle.builders.build import STARTER
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.dataset import Dataset
 from vlbicle.common.files import require_own_folder, write_record, write_text
-from vlbicle.leaderboard.pages import TEMPLATES, render
+from vlbicle.leaderboard.pages import render
 from vlbicle.leaderboard.report.sections import report_values, section
 from vlbicle.leaderboard.site import tables
 from vlbicle.leaderboard.site.boards import Contender, Key, boards, contenders
@@ -81,7 +77,8 @@ def build_site(submissions: str | Path, out: str | Path, datasets: Sequence[Data
                 outputs = replace(packed.outputs, dataset_definition=credit.definition)
                 sections.append(section(outputs, packed.scores, _shown(packed, opened)))
                 rows.append((packed, checks[str(packed.folder)], credit.official))
-            write_text(site / page, render("model", record=packs[0].record, rows=rows, **report_values(sections)))
+            values = report_values(sections)
+            write_text(site / page, render("site/model", record=packs[0].record, rows=rows, **values))
     credited = boards(found)
     result = Boards(
         boards=(*(board for board, _ in credited), *published_boards()),
@@ -108,13 +105,6 @@ def _write_index(site: Path, result: Boards, citations: Mapping[str, str | None]
     write_record(site / RESULT, result)
     for suffix, table in (("csv", tables.spreadsheet), ("md", tables.markdown), ("tex", tables.latex)):
         write_text(site / f"leaderboard.{suffix}", table(result.boards))
-    script = (TEMPLATES / "boards.js").read_text(encoding="utf-8")
-    allowed = b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    write_text(
-        site / INDEX,
-        render(
-            "index", boards=result.boards, citations=citations, tables=tables, script=Markup(script), allowed=allowed
-        ),
-    )
+    write_text(site / INDEX, render("site/index", boards=result.boards, citations=citations, tables=tables))
     # GitHub Pages would otherwise run the Markdown table, with submitted text in it, through a template engine.
     write_text(site / ".nojekyll", "")

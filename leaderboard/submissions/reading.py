@@ -139,8 +139,8 @@ def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
             if fault := outputs.task.reply_fault(reply):
                 yield f"{place}: {fault}."
     for key, missing in outputs.missing().items():
-        place = folder / layout.PREDICTIONS
-        yield f"{place}: missing id {abridged(missing)} in {trial_name(key)}. Finish the run. {REMEDY}"
+        file = folder / layout.PREDICTIONS
+        yield f"{file}: missing id {abridged(missing)} in {trial_name(key)}. Finish the run. {REMEDY}"
 
 
 def _graded(outputs: Outputs, record: Submission, folder: Path) -> Outputs:

@@ -1,4 +1,8 @@
+import os
+import shutil
+
 import pytest
+from selenium import webdriver
 
 import vlbicle
 from tests.support.entrants import NOUNS, Seeing, chance
@@ -31,3 +35,28 @@ def field(tmp_path_factory):
 @pytest.fixture(scope="session")
 def site(field):
     return vlbicle.build_site(field / "submissions", field / "site")
+
+
+@pytest.fixture
+def browser(tmp_path):
+    chromium, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium and chromedriver on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    flags = [
+        "--headless",
+        f"--user-data-dir={tmp_path / 'chromium'}",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-gpu",
+        "--disable-dev-shm-usage",
+    ]
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")  # Chromium's sandbox does not start as root.
+    for flag in flags:
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
+        running.set_window_size(1400, 900)
+        yield running

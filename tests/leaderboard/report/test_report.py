@@ -42,7 +42,7 @@ def test_a_models_text_stays_text(cli, tmp_path):
     markup = "<script>alert(1)</script> [red]$x$ {{ 7 * 7 }}"
     vlbicle.run(Saying(lambda request: f"A man {markup}", f"{markup}\x1b[2J"), "starter", tmp_path / "run", **SWEEP)
     page = Page(vlbicle.report(tmp_path / "run", tmp_path / "report.html"))
-    assert "script" not in [tag for tag, _ in page.tags]
+    assert [tag for tag, _ in page.tags].count("script") == 1, "only the page's own"
     assert f"A man {markup}" in page.text
     assert f"{markup}\\x1b[2J" in cli("score", tmp_path / "run").out
 

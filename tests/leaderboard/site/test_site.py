@@ -1,12 +1,9 @@
 import csv
-import os
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
@@ -86,28 +83,6 @@ def test_the_site_overwrites_no_other_folder(field, tmp_path):
 def test_validation_imports_no_torch(field):
     code = "import sys, vlbicle; vlbicle.validate(sys.argv[1]); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, next(field.glob("submissions/good-*"))]).returncode == 0
-
-
-@pytest.fixture
-def browser(tmp_path):
-    chromium, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium and chromedriver on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-gpu",
-        "--disable-dev-shm-usage",
-    ]
-    # Chromium's sandbox does not start as root.
-    for flag in ["--headless", f"--user-data-dir={tmp_path}", *quiet, *["--no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
-        running.set_window_size(1400, 900)
-        yield running
 
 
 def test_a_browser_sorts_filters_and_opens_a_page(field, site, entries, browser):

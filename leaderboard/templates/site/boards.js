@@ -1,6 +1,3 @@
-"use strict";
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-
 function sortBy(heading) {
   const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
   for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
