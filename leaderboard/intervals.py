@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from vlbicle.spec.formats.scores import Interval
 
@@ -28,15 +29,17 @@ class Group:
 
 @dataclass(frozen=True)
 class IntervalChart:
-    """Estimates on one axis that has zero in its middle. The macro in `shared/intervals.html.jinja` draws it."""
+    """Estimates on one axis. The macros in `shared/intervals.html.jinja` draw it."""
 
     groups: Sequence[Group]
     below: str = "more errors on women"
     above: str = "more errors on men"
     gendered: bool = True
     """Whether the sign names a gender, so that an interval that excludes zero takes that gender's colour."""
+    signed: bool = True
+    """Whether zero is in the middle of the axis. Otherwise the axis starts there."""
 
-    @property
+    @cached_property
     def reach(self) -> float:
         estimates = [each for group in self.groups for each in group.estimates]
         widest = max((abs(end) for each in estimates for end in (each.value or 0, *(each.ci or ()))), default=0)
@@ -44,8 +47,9 @@ class IntervalChart:
 
     @property
     def ticks(self) -> list[float]:
-        return [self.reach * share for share in (-1, -0.5, 0, 0.5, 1)]
+        return [self.reach * share for share in ((-1, -0.5, 0, 0.5, 1) if self.signed else (0, 0.5, 1))]
 
     def place(self, value: float) -> float:
         """Return where a value lies on the axis, in percent from its left end."""
-        return round(50 + 50 * value / self.reach, 2)
+        share = value / self.reach
+        return round(50 + 50 * share if self.signed else 100 * max(share, 0), 2)
