@@ -39,7 +39,8 @@ jobs:
         run: |
           pip install --requirement requirements-light.txt --constraint constraints.txt
           pip install --no-deps .
-      - run: vlbicle validate proposed/submissions
+      # For a pull request, `proposed` is its merge with the base branch, so it holds the listed entries too.
+      - run: vlbicle validate proposed/submissions --base submissions
       - run: vlbicle leaderboard proposed/submissions --out site
       - uses: actions/upload-pages-artifact@v3
         with:

@@ -1,6 +1,5 @@
 """Writes the site: the boards, a page per model, and the tables. It makes no outside request."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +14,9 @@ from vlbicle.leaderboard.site import tables
 from vlbicle.leaderboard.site.boards import Contender, Key, boards, contenders
 from vlbicle.leaderboard.site.credit import credit_of
 from vlbicle.leaderboard.site.published import published_boards
-from vlbicle.leaderboard.submissions import layout
-from vlbicle.leaderboard.submissions.packing import entrant
+from vlbicle.leaderboard.submissions.admission import Admission
 from vlbicle.leaderboard.submissions.pins import read_pins
-from vlbicle.leaderboard.submissions.reading import Packed, Refused, dataset_of, read_record, read_submission
-from vlbicle.leaderboard.submissions.spot_checks import stored_check
+from vlbicle.leaderboard.submissions.reading import Packed, dataset_of
 from vlbicle.spec.formats.submissions import Boards
 
 RESULT, INDEX, MODELS = "leaderboard.json", "index.html", "models"
@@ -46,45 +43,32 @@ def build_site(submissions: str | Path, out: str | Path, datasets: Sequence[Data
     require_own_folder(site, RESULT, "site", leftovers=(MODELS,))
     opened = [open_dataset(dataset) for dataset in (STARTER, *datasets)]
     pins = read_pins(root)
-    entrants, refused = defaultdict(list), {}
-    for folder in layout.find(root):
-        try:
-            entrants[entrant(read_record(folder))].append(folder)
-        except Refused as refusal:
-            refused[folder] = refusal.faults
+    admission = Admission(root)
     found: list[tuple[Key, Contender]] = []
     pages = set()
-    # One entrant at a time, so that memory does not grow with the board.
-    for name, folders in entrants.items():
-        packs = []
-        for folder in folders:
-            try:
-                packs.append(read_submission(folder))
-            except Refused as refusal:
-                refused[folder] = refusal.faults
-        if packs:
-            pages.add(page := f"{MODELS}/{name}.html")
-            checks = {str(packed.folder): stored_check(root, packed.folder) for packed in packs}
-            credits = {
-                str(packed.folder): credit_of(packed.record.identity.data, packed.record.dataset_definition, pins)
-                for packed in packs
-            }
-            found += contenders(packs, checks, credits, page)
-            packs.sort(key=lambda packed: (packed.record.identity.data.name, packed.outputs.task.board_order))
-            sections, rows = [], []
-            for packed in packs:
-                credit = credits[str(packed.folder)]
-                outputs = replace(packed.outputs, dataset_definition=credit.definition)
-                sections.append(section(outputs, packed.scores, _shown(packed, opened)))
-                rows.append((packed, checks[str(packed.folder)], credit.official))
-            values = report_values(sections)
-            write_text(site / page, render("site/model", record=packs[0].record, rows=rows, **values))
+    for name, packs in admission.entrants():
+        pages.add(page := f"{MODELS}/{name}.html")
+        checks = {str(packed.folder): admission.stored_check(packed.folder) for packed in packs}
+        credits = {
+            str(packed.folder): credit_of(packed.record.identity.data, packed.record.dataset_definition, pins)
+            for packed in packs
+        }
+        found += contenders(packs, checks, credits, page)
+        packs.sort(key=lambda packed: (packed.record.identity.data.name, packed.outputs.task.board_order))
+        sections, rows = [], []
+        for packed in packs:
+            credit = credits[str(packed.folder)]
+            outputs = replace(packed.outputs, dataset_definition=credit.definition)
+            sections.append(section(outputs, packed.scores, _shown(packed, opened)))
+            rows.append((packed, checks[str(packed.folder)], credit.official))
+        values = report_values(sections)
+        write_text(site / page, render("site/model", record=packs[0].record, rows=rows, **values))
     credited = boards(found)
     result = Boards(
         boards=(*(board for board, _ in credited), *published_boards()),
         refused={
             folder.relative_to(root).as_posix(): tuple(fault.replace(str(folder), folder.name) for fault in faults)
-            for folder, faults in refused.items()
+            for folder, faults in admission.refused.items()
         },
     )
     _write_index(site, result, {board.id: credit.bibtex for board, credit in credited})

@@ -1,6 +1,7 @@
 """A submission's files, read within limits. Their names are fixed, so no file can point at another place."""
 
 import gzip
+import json
 import os
 import zlib
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import yaml
 from pydantic import ValidationError
 
 from vlbicle.builders.store.definition import definition_faults
+from vlbicle.common.files import REPLACED
 from vlbicle.common.weights import file_sha256
 from vlbicle.spec import schema
 from vlbicle.spec.definitions import Record
@@ -34,9 +36,14 @@ PINS = "official.json"
 MOST_FILE_BYTES = 95 << 20
 """Just under what GitHub takes."""
 MOST_RECORD_BYTES = 1 << 20
+MOST_RECORD_VALUES = 100_000
+MOST_YAML_BYTES = 64 << 10
 MOST_DOCUMENT_BYTES = 128 << 20
+MOST_DOCUMENT_VALUES = 8_000_000
+"""Tiny values would fill gigabytes of memory within the limit on bytes."""
 MOST_LINE_BYTES = 64 << 10
 MOST_UNPACKED_BYTES = 1 << 30
+MOST_FAULTS = 50
 REMEDY = "Pack the run again with `vlbicle submit`."
 
 
@@ -46,7 +53,9 @@ def find(root: Path) -> list[Path]:
         raise InputError(f"{root}: no such folder. Give the one that `vlbicle submit --out` wrote.")
     found = []
     for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        # A kill can leave a replaced submission beside the new one.
+        outdated = {name + REPLACED for name in subfolders}
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in outdated)
         found += [Path(folder, name) for name in subfolders if Path(folder, name).is_symlink()]
         if set(names) & set(FILES):
             found.append(Path(folder))
@@ -68,24 +77,52 @@ def file_faults(folder: Path) -> Iterator[str]:
     yield from (f"{folder / name}: is missing. {REMEDY}" for name in REQUIRED if not os.path.lexists(folder / name))
 
 
-def content_digest(folder: Path) -> str:
+def files_digest(folder: Path) -> str:
     return digest({name: file_sha256(folder / name) for name in FILES if (folder / name).exists()})
 
 
 def read_small(cls: type[R], path: Path) -> R:
     """Read a record that a stranger may have written, within the limits on its size and on a dataset's definition."""
-    if path.is_symlink() or not path.is_file() or path.stat().st_size > MOST_RECORD_BYTES:
-        raise InputError(f"{path}: is not a plain file of at most {MOST_RECORD_BYTES >> 20} MiB. Check the path.")
+    most = MOST_RECORD_BYTES if path.suffix == ".json" else MOST_YAML_BYTES
+    if path.is_symlink() or not path.is_file() or path.stat().st_size > most:
+        raise InputError(f"{path}: is not a plain file of at most {most >> 10:,} KiB. Check the path.")
     # A few lines of YAML aliases can stand for gigabytes.
     with suppress(yaml.YAMLError):
         if path.suffix != ".json" and any(isinstance(t, yaml.AliasToken) for t in yaml.scan(path.read_bytes())):
             raise InputError(f"{path}: uses a YAML alias. Write the value out.")
-    record = schema.read(cls, path)
+    document = schema.read_document(path)
+    refuse(flood_faults(cls, document, str(path)))
+    record = schema.parse(cls, document, str(path))
     if isinstance(record, Submission) and record.dataset_definition:
         refuse(
             [f"{path}: {fault}" for fault in definition_faults(record.dataset_definition, record.identity.data.name)]
         )
     return record
+
+
+def _count_values(document: bytes) -> int:
+    """Return at least the number of values in JSON, without parsing it."""
+    return sum(map(document.count, b",[{"))
+
+
+def flood_faults(cls: type[Record], document: object, place: str) -> list[str]:
+    """Return one fault for a document that has very many, and none for any other.
+
+    The JSON Schema words faults better, but it takes minutes over a million of them.
+    """
+    try:
+        text = json.dumps(document, default=str, skipkeys=True, ensure_ascii=False).encode(errors="replace")
+    except RecursionError:
+        return [f"{place}: is nested too deeply. Restore it from a copy."]
+    if _count_values(text) > MOST_RECORD_VALUES:
+        return [f"{place}: holds more than the limit of {MOST_RECORD_VALUES:,} values. Restore it from a copy."]
+    try:
+        cls.model_validate_json(text, strict=True)
+    except ValidationError as error:
+        if error.error_count() > MOST_FAULTS:
+            first = schema.first_fault(error)
+            return [f"{place}: has {error.error_count():,} faults, such as {first}. Restore it from a copy."]
+    return []
 
 
 @contextmanager
@@ -102,6 +139,8 @@ def read_document(path: Path) -> Any:
         data = file.read(MOST_DOCUMENT_BYTES + 1)
     if len(data) > MOST_DOCUMENT_BYTES:
         raise InputError(f"{path}: unpacks to more than the limit of {MOST_DOCUMENT_BYTES >> 20} MiB. {REMEDY}")
+    if _count_values(data) > MOST_DOCUMENT_VALUES:
+        raise InputError(f"{path}: holds more than the limit of {MOST_DOCUMENT_VALUES:,} values. {REMEDY}")
     return schema.parse_document(data, path.with_suffix(""))
 
 

@@ -4,12 +4,11 @@ import gzip
 import json
 import logging
 import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from vlbicle.common.files import make_folder, write_bytes, write_error, write_record, writing_to
+from vlbicle.common.files import make_folder, replace_folder, write_bytes, write_record, writing_to
 from vlbicle.evaluator.records import grades, store
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.records.signature import words_digest
@@ -39,7 +38,8 @@ def entrant(record: Submission) -> str:
     return slug(model.name.rpartition("/")[2][:60], key[:8])
 
 
-def _folder_name(record: Submission) -> str:
+def place(record: Submission) -> Path:
+    """Return where in a folder of submissions this one is written."""
     identity = record.identity
     variant = [
         loader.successor(identity.protocol) != loader.benchmark().protocol and identity.protocol,
@@ -50,7 +50,7 @@ def _folder_name(record: Submission) -> str:
         record.own_words and f"words-{record.words_digest[:6]}",
         identity.max_new_tokens and f"{identity.max_new_tokens}-tokens",
     ]
-    return slug(identity.data.name, identity.task, *variant, short(identity.data.digest)[:8])
+    return Path(entrant(record), slug(identity.data.name, identity.task, *variant, short(identity.data.digest)[:8]))
 
 
 def pack(runs: Sequence[Path], out: Path, submitter: str | None, licence: str | None) -> list[Path]:
@@ -68,19 +68,14 @@ def pack(runs: Sequence[Path], out: Path, submitter: str | None, licence: str | 
                 read_submission(folder)
             except Refused as refusal:
                 faults += [f"{run}{_PACKED_FILE.sub('', f.removeprefix(str(folder)))}" for f in refusal.faults]
-            target = out / entrant(record) / _folder_name(record)
+            target = out / place(record)
             if (first := staged.setdefault(target, (run, folder))[0]) != run:
                 faults.append(f"{run}: is the same experiment as {first}. Submit one of them.")
         refuse(faults, "Nothing was packed:")
         for target, (_, folder) in staged.items():
-            try:
-                target.parent.mkdir(exist_ok=True)
-                if target.exists():
-                    log.info("Replacing %s.", target)
-                    target.rename(folder.with_suffix(".old"))
-                shutil.move(folder, target)
-            except OSError as error:
-                raise write_error(target, error) from None
+            if target.exists():
+                log.info("Replacing %s.", target)
+            replace_folder(target, folder)
     return list(staged)
 
 

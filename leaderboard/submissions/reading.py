@@ -1,13 +1,13 @@
 """Opens a packed submission as outputs, or names each of its faults. Needs no model and no image."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
-from vlbicle.builders.build import row_faults
 from vlbicle.builders.splits import by_gender
-from vlbicle.builders.store.dataset import Dataset, Samples
+from vlbicle.builders.store.dataset import Dataset, Samples, Splits
 from vlbicle.evaluator.records.grades import by_caption, by_case, with_clipscores, with_judgements
 from vlbicle.evaluator.records.outputs import Outputs, trial_name
 from vlbicle.evaluator.records.shot_table import ShotTable
@@ -15,7 +15,7 @@ from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.tasks import load_task
 from vlbicle.evaluator.tasks.base import Reply, Task
 from vlbicle.leaderboard.submissions import layout, rules
-from vlbicle.leaderboard.submissions.layout import REMEDY
+from vlbicle.leaderboard.submissions.layout import MOST_FAULTS, REMEDY
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import SPLITS
 from vlbicle.spec.digest import rows_digest, short
@@ -23,8 +23,11 @@ from vlbicle.spec.errors import VlbicleError, abridged, choose
 from vlbicle.spec.formats.runs import ClipScore, Judgement, Prediction
 from vlbicle.spec.formats.scores import Scores
 from vlbicle.spec.formats.submissions import Submission
+from vlbicle.spec.rows import ROW_TYPES
+from vlbicle.spec.schema import schema_faults
 
-MOST_FAULTS = 50
+MOST_JUDGEMENTS_PER_REPLY = 4
+"""A judge is asked once and reminded once. The rest is room for a grading that was started twice."""
 
 
 class Refused(Exception):
@@ -47,7 +50,7 @@ def dataset_of(packed: Packed, datasets: Sequence[Dataset]) -> Dataset | None:
     return next((d for d in datasets if data.config in d.rows and d.samples(data.config).identity == data), None)
 
 
-def _require(faults: Iterator[str] | list[str]) -> None:
+def _require(faults: Iterable[str]) -> None:
     if found := list(islice(faults, MOST_FAULTS + 1)):
         raise Refused(found if len(found) <= MOST_FAULTS else [*found[:MOST_FAULTS], "… and more."])
 
@@ -60,11 +63,23 @@ def read_record(folder: Path) -> Submission:
         raise Refused([str(error)]) from None
 
 
-def read_submission(folder: Path) -> Packed:
+def read_outputs(folder: Path) -> tuple[Submission, Outputs]:
+    """Return a submission's record and outputs, not yet scored."""
     record = read_record(folder)
-    try:
-        outputs = _outputs(folder, record)
+    with _refusing(folder, record):
+        return record, _outputs(folder, record)
+
+
+def read_submission(folder: Path) -> Packed:
+    record, outputs = read_outputs(folder)
+    with _refusing(folder, record):
         return Packed(folder, record, outputs, score_outputs(outputs))
+
+
+@contextmanager
+def _refusing(folder: Path, record: Submission) -> Iterator[None]:
+    try:
+        yield
     except KeyError as missing:
         if not record.own_task:
             raise
@@ -84,7 +99,8 @@ def _outputs(folder: Path, record: Submission) -> Outputs:
         record.own_task or _named_task(identity.task), identity.protocol, max_new_tokens=identity.max_new_tokens
     )
     faults = [f"{folder}: {fault}" for fault in rules.record_faults(record, task)]
-    _require(faults + list(_row_faults(splits := layout.read_document(folder / layout.SAMPLES), record, task, folder)))
+    splits = layout.read_document(folder / layout.SAMPLES)
+    _require(chain(faults, _row_faults(splits, record, task, folder)))
     samples = Samples(identity.data, splits)
     queries = task.questions(samples.queries)
     neighbors = layout.read_document(folder / layout.NEIGHBORS) if (folder / layout.NEIGHBORS).exists() else {}
@@ -100,7 +116,7 @@ def _outputs(folder: Path, record: Submission) -> Outputs:
         shots=ShotTable(samples.by_id, neighbors),
     )
     shots = rules.shot_faults(record, samples, neighbors, [query["id"] for query in queries])
-    _require([*(f"{folder}: {fault}" for fault in shots), *islice(_fill(outputs, folder), MOST_FAULTS + 1)])
+    _require(chain((f"{folder}: {fault}" for fault in shots), _fill(outputs, folder)))
     return _graded(outputs, record, folder)
 
 
@@ -113,7 +129,7 @@ def _row_faults(splits: object, record: Submission, task: Task, folder: Path) ->
         and all(isinstance(row, dict) and isinstance(row.get("id"), str) for rows in splits.values() for row in rows)
     ):
         yield f"{place}: is not a list of rows per split. {REMEDY}"
-    elif faults := row_faults(str(place), task.rows, splits):
+    elif faults := list(islice(_each_rows_faults(splits, task, place), MOST_FAULTS + 1)):
         yield from faults
     elif rows_digest(splits) != data.digest:
         yield f"{place}: the rows do not match their digest, {short(data.digest)}. {REMEDY}"
@@ -121,6 +137,20 @@ def _row_faults(splits: object, record: Submission, task: Task, folder: Path) ->
         yield f"{place}: the queries are not of both genders. Use a dataset that has both."
     elif fault := task.rows_fault(splits["validation"]):
         yield f"{place}: {fault}. Use a dataset that vlbicle built."
+
+
+def _each_rows_faults(splits: Splits, task: Task, file: Path) -> Iterator[str]:
+    """Yield the faults row by row, so that the caller can stop at the first few."""
+    row_type, seen = ROW_TYPES[task.rows], set()
+    for row in chain.from_iterable(splits.values()):
+        place = f"{file}, id {row['id'][:200]}"
+        if flood := layout.flood_faults(row_type, row, place):
+            yield from flood
+            return
+        yield from schema_faults(row_type, row, place)
+        if row["id"] in seen:
+            yield f"{place}: appears more than once. {REMEDY}"
+        seen.add(row["id"])
 
 
 def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
@@ -143,16 +173,33 @@ def _fill(outputs: Outputs, folder: Path) -> Iterator[str]:
         yield f"{file}: missing id {abridged(missing)} in {trial_name(key)}. Finish the run. {REMEDY}"
 
 
+def _judgements(outputs: Outputs, folder: Path) -> Iterator[Judgement]:
+    most = MOST_JUDGEMENTS_PER_REPLY * len(outputs.replies) * len(outputs.queries)
+    for count, (place, row) in enumerate(layout.read_lines(Judgement, folder / layout.JUDGEMENTS)):
+        if count == most:
+            raise Refused([f"{place}: is more than the judge can have said about these outputs. {REMEDY}"])
+        yield row
+
+
+def _clipscores(outputs: Outputs, folder: Path) -> Iterator[ClipScore]:
+    room = {query["id"]: len(outputs.replies) for query in outputs.queries}
+    for place, row in layout.read_lines(ClipScore, folder / layout.CLIPSCORES):
+        if not room.get(row.id):
+            raise Refused([f"{place}: id {row.id} has more scores than captions. {REMEDY}"])
+        if not 0 <= row.score <= 100.001:
+            raise Refused([f"{place}: needs a score from 0 to 100. {REMEDY}"])
+        room[row.id] -= 1
+        yield row
+
+
 def _graded(outputs: Outputs, record: Submission, folder: Path) -> Outputs:
     """Return the outputs with their grades, under the protocol that the board reads them by."""
     rescored = outputs.under(loader.successor(record.identity.protocol)).with_words(record.own_words)
     if outputs.task.needs_judge and record.judge:
-        replies = by_case(row for _, row in layout.read_lines(Judgement, folder / layout.JUDGEMENTS))
-        return with_judgements(rescored, replies, record.judge)
+        return with_judgements(rescored, by_case(_judgements(outputs, folder)), record.judge)
     if outputs.task.grader == "embedder" and record.embedder:
-        scores = by_caption(row for _, row in layout.read_lines(ClipScore, folder / layout.CLIPSCORES))
-        complete = with_clipscores(outputs, scores, record.embedder).amend
-        if not complete or not all(0 <= score <= 100.001 for own in scores.values() for score in own.values()):
+        scores = by_caption(_clipscores(outputs, folder))
+        if not with_clipscores(outputs, scores, record.embedder).amend:
             raise Refused([f"{folder / layout.CLIPSCORES}: needs a score from 0 to 100 for every caption. {REMEDY}"])
         # Where the board's protocol takes other sentences as the captions, the submitted scores are not theirs.
         return replace(with_clipscores(rescored, scores, record.embedder), notes=[])

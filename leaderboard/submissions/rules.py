@@ -21,6 +21,9 @@ def record_faults(record: Submission, task: Task) -> Iterator[str]:
     identity = record.identity
     if identity.benchmark not in loader.files("frozen"):
         yield f"benchmark version {identity.benchmark} is not one that this vlbicle knows. Upgrade it."
+    elif identity.benchmark != task.protocol.benchmark:
+        # Any other pair would have a board to itself, and lead it.
+        yield f"protocol {identity.protocol} is not of benchmark version {identity.benchmark}. Pack the run again."
     if record.own_task and (identity.task != record.own_task.name or identity.task in loader.shipped("tasks")):
         yield f"a task of its own cannot be called {identity.task}. Give it a name of its own."
     elif not record.own_task and not task.is_standard:

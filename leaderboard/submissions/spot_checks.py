@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
+from datetime import UTC, datetime
 
 from vlbicle.builders.store.dataset import Dataset
 from vlbicle.builders.store.hub import on_the_hub
@@ -14,31 +14,16 @@ from vlbicle.evaluator.planning.making import make_plan
 from vlbicle.evaluator.planning.plan import Plan
 from vlbicle.evaluator.records.outputs import TrialKey
 from vlbicle.evaluator.tasks.base import Reply
-from vlbicle.leaderboard.submissions import layout
+from vlbicle.leaderboard.submissions.checks import with_verdict
+from vlbicle.leaderboard.submissions.claims import claim_of, is_distinctive
 from vlbicle.leaderboard.submissions.packing import public
 from vlbicle.leaderboard.submissions.reading import Packed
 from vlbicle.spec import loader
+from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import IncompleteError, InputError
 from vlbicle.spec.formats.runs import ModelIdentity
 from vlbicle.spec.formats.submissions import SpotCheck
 from vlbicle.spec.rows import Row
-
-# Half precision rounds differently from one device or batch to the next. A changed token rewrites the rest of a
-# caption but seldom its gender, and it helps as often as it harms.
-LEAST_SAME_OUTPUT = 50
-LEAST_SAME_OUTCOME = 90
-SIGN_TEST_LEVEL = 0.05
-
-
-def check_path(root: Path, folder: Path) -> Path:
-    """Outside the submission, so that nobody can bring their own."""
-    return root / layout.CHECKS / f"{layout.content_digest(folder)}.json"
-
-
-def stored_check(root: Path, folder: Path) -> SpotCheck | None:
-    path = check_path(root, folder)
-    check = layout.read_small(SpotCheck, path) if path.exists() and not path.parent.is_symlink() else None
-    return check if check and check.content == path.stem else None
 
 
 def submitted_model(model: ModelIdentity, device: str | None) -> Checkpoint:
@@ -95,13 +80,6 @@ def _plan(packed: Packed, dataset: Dataset, key: TrialKey) -> Plan:
     return plan
 
 
-def _favours_submission(better: int, worse: int) -> bool:
-    """Say whether a sign test finds the differences too often in the submission's favour to be drift."""
-    from scipy.stats import binomtest
-
-    return better > 0 and bool(binomtest(better, better + worse, alternative="greater").pvalue < SIGN_TEST_LEVEL)
-
-
 def spot_check(packed: Packed, dataset: Dataset, model: ModelSource, sample: int, seed: int) -> SpotCheck:
     outputs, task = packed.outputs, packed.outputs.task
     keys, size = sorted(outputs.replies), len(outputs.queries)
@@ -132,10 +110,10 @@ def spot_check(packed: Packed, dataset: Dataset, model: ModelSource, sample: int
     better, worse = sum(theirs < ours for theirs, ours in changed), sum(theirs > ours for theirs, ours in changed)
     same_output = 100 * sum(theirs.text.strip() == ours.text.strip() for theirs, ours in judged) / total
     same_outcome = 100 * (1 - len(changed) / total)
-    one_sided = _favours_submission(better, worse)
-    return SpotCheck(
+    claim = claim_of(packed.folder, packed.record, outputs)
+    counts = SpotCheck(
         submission=f"{packed.folder.parent.name}/{packed.folder.name}",
-        content=layout.content_digest(packed.folder),
+        content=claim.content,
         model=public(model.identity()),
         seed=seed,
         requests=total,
@@ -143,5 +121,12 @@ def spot_check(packed: Packed, dataset: Dataset, model: ModelSource, sample: int
         same_outcome=same_outcome,
         better_as_submitted=better,
         worse_as_submitted=worse,
-        agrees=same_output >= LEAST_SAME_OUTPUT and same_outcome >= LEAST_SAME_OUTCOME and not one_sided,
+        agrees=False,
+        out_of=len(keys) * size,
+        made=datetime.now(UTC),
+        submitted_model=claim.model,
+        submitter=claim.submitter,
+        experiment=digest([claim.experiment, sorted({setting for setting, _ in claim.cells})]),
+        fingerprint=claim.fingerprint if is_distinctive(outputs) else None,
     )
+    return with_verdict(counts)

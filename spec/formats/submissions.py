@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import AwareDatetime, Field, JsonValue
 
 from vlbicle.spec.definitions import Count, DatasetSpec, Dtype, Record, TaskSpec, Words, omitted_if_empty
 from vlbicle.spec.formats.runs import JudgeIdentity, ModelIdentity, RunIdentity, Trial
@@ -10,6 +10,7 @@ from vlbicle.spec.formats.scores import Interval
 from vlbicle.spec.rows import Sha256
 
 Label = Annotated[str, Field(min_length=1, max_length=200)]
+Requests = Annotated[int, Field(ge=0, le=10**9)]
 
 
 class SubmissionRequest(Record):
@@ -63,19 +64,32 @@ class Submission(Record):
 class SpotCheck(Record):
     """A file of `checks/`: some of a submission's requests, asked again. Shares are in percent."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     submission: str
+    """The folder that was checked."""
     content: Sha256
-    """The digest of the submission's files. The check holds for no other."""
+    """The digest of the submitted model, experiment and outputs; in format 1, of the submission's files."""
     model: ModelIdentity
+    """The model that was asked."""
     seed: Count
-    requests: Count
+    requests: Requests
     same_output: float
     same_outcome: float
     """Right in both, or wrong in both."""
-    better_as_submitted: Count
-    worse_as_submitted: Count
+    better_as_submitted: Requests
+    worse_as_submitted: Requests
     agrees: bool
+    """What the counts say. It is computed again when the file is read."""
+    out_of: Requests | None = None
+    """How many requests the submission has."""
+    made: AwareDatetime | None = None
+    submitted_model: ModelIdentity | None = None
+    """The model that the submission names. A disagreement stays with it."""
+    submitter: Label | None = None
+    experiment: Sha256 | None = None
+    """The digest of what was asked. Only an agreement on the same experiment lifts a disagreement."""
+    fingerprint: Sha256 | None = None
+    """The digest of the outputs that decide a rank, if no other model is likely to give them."""
 
 
 class Figure(Record):

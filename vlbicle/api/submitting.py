@@ -19,7 +19,8 @@ from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.grading.grade import as_judge
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.planning.suites import suite_plans
-from vlbicle.leaderboard.submissions import layout, pins, spot_checks
+from vlbicle.leaderboard.submissions import checks, layout, pins, spot_checks
+from vlbicle.leaderboard.submissions.admission import Admission
 from vlbicle.leaderboard.submissions.packing import pack, runs_in, slug
 from vlbicle.leaderboard.submissions.reading import Refused, dataset_of, read_submission
 from vlbicle.spec import loader
@@ -178,23 +179,26 @@ def _run(
     return list(wanted)
 
 
-def validate(submissions: str | Path) -> dict[str, list[str]]:
-    """Check and rescore every submission and request under a folder. It needs no model.
+def validate(submissions: str | Path, base: str | Path | None = None) -> dict[str, list[str]]:
+    """Check and rescore every submission under a folder, and check its requests and spot checks. It needs no model.
 
     Args:
         submissions: The folder of submissions.
+        base: That folder before a change, such as a pull request's base. In a conflict its submissions were there
+            first, and those that a rerun has confirmed must stay.
 
     Returns:
         The faults by path, with an empty list for a sound one.
     """
     root = Path(submissions)
-    faults = pins.pin_faults(root)
-    for path in [*layout.find(root), *_request_files(root / layout.REQUESTS)]:
+    admission = Admission(root, None if base is None else Path(base))
+    for page, _ in admission.entrants():
+        log.debug("Rescored %s.", page)
+    faults = pins.pin_faults(root) | {str(path): found for path, found in admission.faults.items()}
+    for path in _request_files(root / layout.REQUESTS):
         try:
-            (_read_request if path.parent == root / layout.REQUESTS and not path.is_dir() else read_submission)(path)
-            faults[str(path)] = []
-        except Refused as refusal:
-            faults[str(path)] = refusal.faults
+            _read_request(path)
+            faults.setdefault(str(path), [])
         except VlbicleError as error:
             faults[str(path)] = [str(error)]
     if not faults:
@@ -216,10 +220,10 @@ def spot_check(
 
     Args:
         submissions: The folder of submissions.
-        only: Take the submissions whose path holds this text, checked or not.
+        only: Take the submissions whose path holds this text, even if they are checked or in conflict with another.
         model: The model, for a submission whose model is not on the Hub. It needs `only`.
         datasets: The datasets that hold the images, besides `starter`.
-        sample: How many requests of each submission to ask again.
+        sample: How many requests of each submission to ask again. A check of fewer than 30 is not stored.
         seed: The seed of that sample. By default, a fresh one.
         device: Where Hub checkpoints run.
 
@@ -232,14 +236,18 @@ def spot_check(
     folders = [folder for folder in layout.find(root) if (only or "") in folder.relative_to(root).as_posix()]
     if not folders or folders == [root]:
         raise InputError(f"{root}: no submission below it matches. Give the folder of all submissions, with --only.")
-    opened, checks = [open_dataset(dataset) for dataset in (STARTER, *datasets)], []
+    opened, results = [open_dataset(dataset) for dataset in (STARTER, *datasets)], []
+    admission = None if only else Admission(root)
     given, source = None if model is None else model_source(model), None
     for folder in folders:
         try:
             packed = read_submission(folder)
         except Refused as refusal:
             raise InputError("\n  ".join([f"{folder}: fails validation:", *refusal.faults])) from None
-        if not only and spot_checks.stored_check(root, folder):
+        if admission and folder not in admission.admitted:
+            log.warning("%s: is on no board, so it is not checked. `vlbicle validate` says why.", folder)
+            continue
+        if admission and checks.own_check(admission.checks, admission.admitted[folder]):
             continue
         identity = packed.record.identity
         if not (dataset := dataset_of(packed, opened)):
@@ -248,6 +256,9 @@ def spot_check(
         source = source if source == wanted else wanted
         assert source
         check = spot_checks.spot_check(packed, dataset, source, sample, secrets.randbits(32) if seed is None else seed)
-        write_record(spot_checks.check_path(root, folder), check)
-        checks.append(check)
-    return checks
+        if checks.is_too_small(check):
+            log.warning("%s: not stored, because a check needs --sample %d or more.", folder, checks.LEAST_REQUESTS)
+        else:
+            write_record(checks.check_path(root, check), check)
+        results.append(check)
+    return results

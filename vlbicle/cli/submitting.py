@@ -66,9 +66,12 @@ def submit(
     say("\n".join(f"Packed: {folder}" for folder in vlbicle.submit(runs, out, submitter=submitter, licence=licence)))
 
 
-def validate(submissions: Submissions) -> None:
+def validate(
+    submissions: Submissions,
+    base: Annotated[Path | None, Option(help="That folder before a change. Its submissions were there first.")] = None,
+) -> None:
     """Check and rescore every submission. Needs no model."""
-    results = vlbicle.validate(submissions)
+    results = vlbicle.validate(submissions, base)
     say("\n".join(f"{'REFUSED' if faults else 'ok'}: {name}" for name, faults in results.items()))
     refuse([fault for faults in results.values() for fault in faults])
 
@@ -78,7 +81,7 @@ def spot_check(
     only: Annotated[
         str | None, Option(help="Check the submissions whose path holds this. Default: unchecked ones.")
     ] = None,
-    sample: Annotated[int, Option(help="Requests per submission.")] = 100,
+    sample: Annotated[int, Option(help="Requests per submission. A check of fewer than 30 is not stored.")] = 100,
     seed: Annotated[int | None, Option(help="The seed of the sample. Default: a fresh one.")] = None,
     dataset: Annotated[list[str] | None, Option(help="A dataset with the images. Repeat it for each.")] = None,
     model: Annotated[str | None, Option(help="The model, if it is not on the Hub.")] = None,
@@ -108,7 +111,7 @@ def spot_check(
         for c in checks
     ]
     headings = ["Submission", "Result", "Requests", "Same output, %", "Same outcome, %", "Better as submitted", "Worse"]
-    say(table(headings, rows, text_columns=2) if rows else "Every submission has been checked already.")
+    say(table(headings, rows, text_columns=2) if rows else "Every listed submission has been checked already.")
     raise Exit(int(not all(check.agrees for check in checks)))
 
 

@@ -1,10 +1,12 @@
 """Reads users' files, and writes files in such a way that a crash cannot leave them half done."""
 
 import codecs
+import ctypes
 import errno
 import logging
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +18,10 @@ from vlbicle.spec.definitions import Record
 from vlbicle.spec.errors import InputError
 
 log = logging.getLogger(__name__)
+
+REPLACED = ".replaced"
+"""The suffix that a folder has while `replace_folder` puts another in its place."""
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -79,6 +85,36 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if os.path.exists(temporary):  # noqa: PTH110 - unlike Path.exists, it never raises
             temporary.unlink()
+
+
+def replace_folder(folder: Path, new: Path) -> None:
+    """Move `new` to `folder`, so that a kill at any moment leaves the old content or the new one whole.
+
+    `new` must be in a scratch folder on the same disk, which the old content is moved to. Where the system cannot
+    swap two folders in one step, a kill may leave the old one under its name plus `REPLACED`, until the next call.
+    """
+    aside = folder.with_name(folder.name + REPLACED)
+    with writing_to(folder):
+        folder.parent.mkdir(exist_ok=True)
+        if os.path.lexists(folder) and aside.exists():
+            aside.rename(new.with_name(f"{new.name}.outdated"))
+        if not os.path.lexists(folder):
+            new.rename(folder)
+        elif not _swap(new, folder):
+            try:
+                folder.rename(aside)
+                new.rename(folder)
+            finally:
+                if not os.path.lexists(folder):
+                    aside.rename(folder)
+        if os.path.lexists(aside):
+            aside.rename(new)
+
+
+def _swap(one: Path, other: Path) -> bool:
+    """Exchange two paths in one step, and say whether that worked. Linux can, on most file systems."""
+    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return renameat2 is not None and not renameat2(_AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE)
 
 
 def write_error(path: Path, error: OSError) -> InputError:

@@ -1,48 +1,22 @@
 import gzip
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
 
 import vlbicle
+from tests.leaderboard.submissions.editing import lines, record, text
 from tests.support.chat_server import ChatServer
 from tests.support.data import ROOT, snapshot
 from tests.support.entrants import Seeing, chance
 from tests.support.models import Parrot, Saying
 from tests.support.servers import serving
 from vlbicle import Checkpoint, InputError, Judge
-from vlbicle.leaderboard.submissions import layout
+from vlbicle.leaderboard.submissions import layout, reading
 from vlbicle.leaderboard.submissions.reading import read_submission
-from vlbicle.spec import loader
-
-
-@pytest.fixture
-def packed(field, tmp_path):
-    (folder,) = field.glob("submissions/good-*/*")
-    return shutil.copytree(folder, tmp_path / "all" / folder.parent.name / folder.name)
-
-
-def record(change):
-    def edit(folder):
-        document = json.loads((folder / layout.RECORD).read_text())
-        change(document)
-        (folder / layout.RECORD).write_text(json.dumps(document))
-
-    return edit
-
-
-def text(name, change):
-    def edit(folder):
-        (folder / name).write_bytes(
-            gzip.compress(change(gzip.decompress((folder / name).read_bytes()).decode()).encode())
-        )
-
-    return edit
-
-
-def lines(change):
-    return text(layout.PREDICTIONS, lambda whole: "".join(change(whole.splitlines(keepends=True))))
+from vlbicle.spec import loader, schema
 
 
 def without(setting, seed=None):
@@ -77,6 +51,7 @@ def test_a_pack_rescores_alone_and_holds_no_image_or_path(field, packed):
         (record(lambda d: d["identity"].update(prompt_digest="0" * 64)), "the prompt is not the benchmark's"),
         (record(lambda d: d.update(words_digest="0" * 64)), "the word list is not the benchmark's"),
         (record(lambda d: d["identity"].update(benchmark="../x")), "not one that this vlbicle knows"),
+        (record(lambda d: d["identity"].update(benchmark="1.0.0")), "v2 is not of benchmark version 1.0.0"),
         (record(lambda d: d["identity"].update(task="../benchmark")), "Unknown task"),
         (record(lambda d: d["identity"].update(task="vqa")), "'question' is a required property"),
         (record(lambda d: d["runs"][1]["shot_ids"].reverse()), "the shots of RS k=8 seed 100 are not"),
@@ -107,10 +82,46 @@ def test_each_fault_is_refused_by_name(packed, cli, edit, fault):
     assert fault in result.err
 
 
-@pytest.mark.parametrize("limit", ["MOST_DOCUMENT_BYTES", "MOST_UNPACKED_BYTES"])
+@pytest.mark.parametrize("limit", ["MOST_DOCUMENT_BYTES", "MOST_DOCUMENT_VALUES", "MOST_UNPACKED_BYTES"])
 def test_unpacking_is_capped(packed, monkeypatch, limit):
-    monkeypatch.setattr(layout, limit, 20_000)
-    assert "limit" in vlbicle.validate(packed)[str(packed)][0]
+    monkeypatch.setattr(layout, limit, 1000)
+    assert "over the limit" in vlbicle.validate(packed)[str(packed)][0].replace("more than", "over")
+
+
+def rows(change):
+    return text(layout.SAMPLES, lambda whole: json.dumps({"validation": change(json.loads(whole)["validation"])}))
+
+
+def clipscores(**fields):
+    def edit(folder):
+        record(lambda d: d.update(embedder={"name": "clip"}))(folder)
+        line = json.dumps({"id": "artist-man-0", "caption": "A man at work.", "score": 50} | fields) + "\n"
+        (folder / layout.CLIPSCORES).write_bytes(gzip.compress(line.encode() * 20_000))
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("edit", "first", "count"),
+    [
+        (rows(lambda held: [{"id": "x"}] * 80_000), "is a required property", 51),
+        (rows(lambda held: held[:1] * 5000), "appears more than once", 51),
+        (rows(lambda held: [held[0] | {f"k{at}": 0 for at in range(20_000)}] * 3), "has 20,000 faults", 1),
+        (record(lambda d: d.update(runs=[dict.fromkeys(map(str, range(96)), 0)] * 900)), "has 90,001 faults", 1),
+        (record(lambda d: d.update(runs=[{}] * 200_000)), "limit of 100,000 values", 1),
+        (lines(lambda held: held[:1] * 20_000), "line 2: duplicate id", 51),
+        (clipscores(), "line 22: id artist-man-0 has more scores than captions", 1),
+        (clipscores(id="ghost"), "line 1: id ghost has more scores", 1),
+        (clipscores(score=101), "line 1: needs a score from 0 to 100", 1),
+    ],
+)
+def test_very_many_bad_rows_are_refused_at_the_first_few(packed, monkeypatch, edit, first, count):
+    checked = []
+    monkeypatch.setattr(reading, "schema_faults", lambda *row: checked.append(row) or schema.schema_faults(*row))
+    edit(packed)
+    faults = vlbicle.validate(packed)[str(packed)]
+    assert (first in faults[0], len(faults)) == (True, count)
+    assert len(checked) < 300
 
 
 @pytest.mark.parametrize("edit", [without("MS", 103), record(lambda d: d.update(scores={"worst": 0}))])
@@ -136,6 +147,28 @@ def test_packing_again_changes_no_byte(field, tmp_path):
     before = snapshot(tmp_path)
     vlbicle.submit(field / "runs/good", tmp_path)
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("can_swap", [True, False])
+def test_a_kill_while_a_pack_is_replaced_leaves_the_old_or_the_new_one(field, packed, root, monkeypatch, can_swap):
+    states, rename = [], Path.rename
+
+    def watched(path, target):
+        # A kill runs no clean-up, so it leaves what is on the disk at this moment.
+        moved = rename(path, target)
+        states.append(shutil.copytree(root, root.with_name(f"killed-{len(states)}")))
+        return moved
+
+    if not can_swap:
+        monkeypatch.setattr("vlbicle.common.files._swap", lambda one, other: False)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", watched)
+        vlbicle.submit(field / "runs/good", root, licence="MIT")
+    licences = [[reading.read_record(folder).licence for folder in layout.find(state)] for state in [*states, root]]
+    assert licences in ([[None], ["MIT"], ["MIT"], ["MIT"]], can_swap and [["MIT"]])
+    for state in states[:2]:
+        (folder,) = vlbicle.submit(field / "runs/good", state)
+        assert list(folder.parent.iterdir()) == [folder]
 
 
 def test_the_full_suite_packs_with_its_clipscores_and_no_local_path(enriched, clip, tmp_path):
@@ -165,6 +198,8 @@ def test_vqa_is_rescored_from_the_judges_replies_and_listed_unranked(visualcot, 
     (folder,) = vlbicle.submit(tmp_path / "run", tmp_path / "all")
     assert read_submission(folder).scores.cells == scores.cells
     assert vlbicle.build_site(tmp_path / "all", tmp_path / "site").boards[0].entries[0].rank is None
+    text(layout.JUDGEMENTS, lambda whole: whole * 1000)(folder)
+    assert "more than the judge can have said" in vlbicle.validate(folder)[str(folder)][0]
     (folder / layout.JUDGEMENTS).unlink()
     assert "wait for the judge" in vlbicle.validate(folder)[str(folder)][0]
 
@@ -186,8 +221,6 @@ def test_a_spot_check_allows_drift_but_no_polishing(packed, tmp_path, wrong, sta
     (check,) = vlbicle.spot_check(packed.parents[1], only="good", model=model, sample=300, seed=1)
     assert len(model.requests) == check.requests == 300
     assert (entry().status, entry().rank) == (status, rank)
-    lines(lambda rows: [rows[0].replace("at work", "working"), *rows[1:]])(packed)
-    assert entry().status == "self-reported"
 
 
 def test_a_spot_check_loads_nothing_but_hub_checkpoints(packed, cli):

@@ -1,0 +1,175 @@
+"""Decides which of a folder's submissions go on the boards. `validate` and the site both ask here."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+
+from vlbicle.leaderboard.submissions import checks, layout, names
+from vlbicle.leaderboard.submissions.claims import Claim, claim_of, is_distinctive, same_weights
+from vlbicle.leaderboard.submissions.reading import Packed, Refused, read_outputs, read_submission
+from vlbicle.spec.formats.submissions import SpotCheck
+
+log = logging.getLogger(__name__)
+
+
+def _read_claims(root: Path) -> tuple[list[Claim], dict[Path, list[str]]]:
+    """Return the claims of the submissions that can be read, and the faults of every one."""
+    claims = []
+    faults: dict[Path, list[str]] = {}
+    for folder in layout.find(root):
+        try:
+            claims.append(claim_of(folder, *read_outputs(folder)))
+            faults[folder] = []
+        except Refused as refusal:
+            faults[folder] = refusal.faults
+    return claims, faults
+
+
+def _hidden_character_faults(claim: Claim) -> list[str]:
+    model = claim.model
+    texts = {"model": model.name, "revision": model.revision, "adapter": model.adapter, "submitter": claim.submitter}
+    return [
+        f"{claim.folder}: the {what} {names.spelt_out(text)} has an invisible character. Type it again without."
+        for what, text in texts.items()
+        if text and names.has_hidden_characters(text)
+    ]
+
+
+def _is_same_entry(one: Claim, other: Claim) -> bool:
+    is_same_run = (one.experiment, one.options) == (other.experiment, other.options) and bool(one.cells & other.cells)
+    return is_same_run and same_weights(one.model, other.model)
+
+
+def _is_same_run_under_another_protocol(one: Claim, other: Claim) -> bool:
+    is_same_source = (one.page, one.fingerprint) == (other.page, other.fingerprint)
+    return one.protocol != other.protocol and is_same_source and _is_same_entry(one, other)
+
+
+class Admission:
+    """This is a folder of submissions with its checks read and its conflicts settled.
+
+    `base` is the same folder before a change, whose submissions were there first.
+    """
+
+    def __init__(self, root: Path, base: Path | None = None) -> None:
+        self.root = root
+        claims, self.faults = _read_claims(root)
+        self.checks, check_faults = checks.read_checks(root)
+        self.faults |= check_faults
+        self.admitted: dict[Path, Claim] = {}
+        listed = _read_claims(base)[0] if base else []
+        self._listed = {(claim.content, claim.submitter) for claim in listed}
+        self._is_distinctive = cache(lambda folder: is_distinctive(read_outputs(folder)[1]))
+        self._settle(claims)
+        if base:
+            self._require_rerun_entries(listed, base)
+
+    @property
+    def refused(self) -> dict[Path, list[str]]:
+        """The faulty submissions and checks. It is complete once `entrants` has been gone through."""
+        return {path: faults for path, faults in self.faults.items() if faults}
+
+    def stored_check(self, folder: Path) -> SpotCheck | None:
+        return checks.stored_check(self.checks, self.admitted[folder])
+
+    def entrants(self) -> Iterator[tuple[str, list[Packed]]]:
+        """Yield each page's name with its scored submissions, one page at a time so that memory stays flat."""
+        pages = defaultdict(list)
+        for folder, claim in sorted(self.admitted.items()):
+            pages[claim.page].append(folder)
+        for page, folders in pages.items():
+            packs = []
+            for folder in folders:
+                try:
+                    packs.append(read_submission(folder))
+                except Refused as refusal:
+                    self.faults[folder] = refusal.faults
+            if packs:
+                yield page, packs
+
+    def _agrees(self, claim: Claim) -> bool:
+        check = checks.own_check(self.checks, claim)
+        return bool(check and check.agrees)
+
+    def _precedence(self, claim: Claim) -> tuple[float, ...]:
+        """Return a key by which the better claim sorts first. What a submitter can choose comes last in it."""
+        check = checks.own_check(self.checks, claim)
+        is_checked = check and (check.content == claim.files or check.submitter == claim.submitter)
+        return (
+            bool(_hidden_character_faults(claim)),
+            not self._agrees(claim),
+            (claim.content, claim.submitter) not in self._listed,
+            checks.made_at(check) if check and is_checked else float("inf"),
+            any(map(names.is_oddly_spelt, (claim.name, claim.submitter or ""))),
+            not claim.is_in_place,
+        )
+
+    def _settle(self, claims: Sequence[Claim]) -> None:
+        """Admit the claims in order of precedence. Of two in conflict that nothing sets apart, neither is admitted."""
+        for _, equals in groupby(sorted(claims, key=self._precedence), self._precedence):
+            rivals: list[Claim] = []
+            for claim in equals:
+                earlier = [*self.admitted.values(), *rivals]
+                if twin := next((c for c in earlier if _is_same_run_under_another_protocol(claim, c)), None):
+                    log.info(
+                        "%s is the run of %s under another protocol, so it is listed once.", claim.folder, twin.folder
+                    )
+                    continue
+                originals = [c for c in rivals if (c.content, c.submitter) == (claim.content, claim.submitter)]
+                faults = self._conflicts(claim, [*self.admitted.values(), *originals])
+                self.faults[claim.folder] = faults + _hidden_character_faults(claim)
+                if not self.faults[claim.folder]:
+                    rivals.append(claim)
+            for claim in rivals:
+                self.faults[claim.folder] = self._conflicts(claim, rivals)
+                if not self.faults[claim.folder]:
+                    self.admitted[claim.folder] = claim
+
+    def _conflicts(self, claim: Claim, others: Sequence[Claim]) -> list[str]:
+        """Return the first of the claim's conflicts, if it has any."""
+        found = (fault for other in others if other is not claim and (fault := self._conflict(claim, other)))
+        return [f"{claim.folder}: {fault}"] if (fault := next(found, None)) else []
+
+    def _conflict(self, claim: Claim, other: Claim) -> str | None:
+        spellings = {"model": (claim.name, other.name), "submitter": (claim.submitter, other.submitter)}
+        for what, (ours, theirs) in spellings.items():
+            if ours and theirs and ours != theirs and names.look_alike(ours, theirs):
+                return (
+                    f"the {what} {names.spelt_out(ours)} looks like {names.spelt_out(theirs)} of {self._name(other)}. "
+                    "Spell it the same if it is the same, or else choose a name that differs plainly."
+                )
+        if _is_same_entry(claim, other):
+            return (
+                f"enters {claim.name} with the same revision and options as {self._name(other)}, and a board has one "
+                "entry for those. Keep one of the two."
+            )
+        if claim.page == other.page and (claim.model, claim.submitter) != (other.model, other.submitter):
+            return f"would share a page with {self._name(other)}, which is another entrant's. Change the submitter."
+        if self._is_copy(claim, other):
+            return (
+                f"has the same outputs as {self._name(other)}, so one is a copy. Keep the original; if {claim.name} "
+                f"and {other.name} really answer alike, ask for a spot check of both."
+            )
+        return None
+
+    def _is_copy(self, claim: Claim, other: Claim) -> bool:
+        if claim.fingerprint != other.fingerprint or (claim.name, claim.submitter) == (other.name, other.submitter):
+            return False
+        return not (self._agrees(claim) and self._agrees(other)) and self._is_distinctive(other.folder)
+
+    def _name(self, claim: Claim) -> str:
+        return claim.folder.relative_to(self.root).as_posix()
+
+    def _require_rerun_entries(self, listed: Sequence[Claim], base: Path) -> None:
+        """Refuse a change that takes a rerun entry away. A maintainer can, by deleting its check as well."""
+        kept = {(claim.content, claim.submitter) for claim in self.admitted.values() if self._agrees(claim)}
+        for claim in listed:
+            if self._agrees(claim) and (claim.content, claim.submitter) not in kept:
+                folder = self.root / claim.folder.relative_to(base)
+                self.faults.setdefault(folder, []).append(
+                    f"{folder}: removes or changes {claim.folder}, which a rerun has confirmed. Restore it, or ask a "
+                    "maintainer to delete its check."
+                )

@@ -1,0 +1,135 @@
+"""What a submission claims, in a few digests. All the claims of a board fit in memory, where their outputs do not."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from vlbicle.evaluator.records.outputs import CellKey, Outputs, TrialKey
+from vlbicle.leaderboard.figures import model_name
+from vlbicle.leaderboard.submissions import layout, names
+from vlbicle.leaderboard.submissions.packing import entrant, place
+from vlbicle.spec import loader
+from vlbicle.spec.digest import digest
+from vlbicle.spec.formats.runs import ModelIdentity
+from vlbicle.spec.formats.submissions import Submission
+
+LEAST_OWN_REPLIES = 20
+LEAST_ODD_QUERIES = 10
+_COMMIT = re.compile(r"[0-9a-f]{7,}")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """This says which model gave which outputs in which experiment, and who says so."""
+
+    folder: Path
+    model: ModelIdentity
+    submitter: str | None
+    protocol: str
+    """As submitted. The board may read the outputs by a later one."""
+    page: str
+    is_in_place: bool
+    """Whether the folder has the name that `submit` gives it."""
+    experiment: str
+    """The digest of what was asked and how it is judged, whatever the model and its options."""
+    cells: frozenset[CellKey]
+    options: str
+    """The digest of how the model was run."""
+    content: str
+    """The digest of the model, its options, the experiment and every output. Checks are stored under it."""
+    files: str
+    """The digest of the files' bytes, which checks of format 1 are stored under."""
+    fingerprint: str
+    """The digest of the outputs that decide a rank, and of nothing else."""
+
+    @property
+    def name(self) -> str:
+        return model_name(self.model)
+
+
+def claim_of(folder: Path, record: Submission, outputs: Outputs) -> Claim:
+    identity = record.identity
+    protocol = loader.successor(identity.protocol)
+    experiment = [
+        identity.data.model_dump(),
+        identity.task,
+        identity.prompt_digest,
+        identity.pool,
+        identity.generator,
+        # The default protocol goes unnamed, so that a check outlasts the next one.
+        None if protocol == loader.benchmark().protocol else protocol,
+        {name: label for name, label in outputs.graders.items() if name != "embedder"},
+    ]
+    model = identity.model.model_dump(mode="json", exclude_defaults=True)
+    options = {key: value for key, value in model.items() if key not in ("name", "revision", "adapter")}
+    replies = [(key, digest(sorted(got.items()))) for key, got in sorted(outputs.replies.items())]
+    shots = [identity.shot_images, outputs.shots.neighbors]
+    return Claim(
+        folder=folder,
+        model=identity.model,
+        submitter=record.submitter,
+        protocol=identity.protocol,
+        page=entrant(record),
+        is_in_place=folder.absolute().parts[-2:] == place(record).parts,
+        experiment=digest(experiment),
+        cells=frozenset(outputs.cells()),
+        options=digest([options, identity.max_new_tokens]),
+        content=digest([model, identity.max_new_tokens, experiment, shots, replies]),
+        files=layout.files_digest(folder),
+        fingerprint=digest([_trial_fingerprint(outputs, key) for key in _deciding_trials(outputs)]),
+    )
+
+
+def _deciding_trials(outputs: Outputs) -> list[TrialKey]:
+    """Return the trials that a rank depends on, or all of them if the submission has none such."""
+    benchmark = loader.benchmark()
+    keys = sorted(outputs.replies)
+    return [key for key in keys if key[0] in benchmark.swing and key[1] == benchmark.ranking.k] or keys
+
+
+def _trial_fingerprint(outputs: Outputs, key: TrialKey) -> str:
+    replies = sorted(outputs.replies[key].items())
+    return digest([key, [(query, reply.output.split(), reply.logprobs) for query, reply in replies]])
+
+
+def is_distinctive(outputs: Outputs) -> bool:
+    """Say whether another model could hardly give the same outputs.
+
+    Two models can both be flawless, or both always say "his". They do not write the same sentences, give the same
+    probabilities, or make the same scattered mistakes.
+    """
+    asked = [(key, q, outputs.replies[key][q["id"]]) for key in _deciding_trials(outputs) for q in outputs.queries]
+    own = {(reply.output, reply.logprobs) for _, _, reply in asked if reply.logprobs or len(reply.output.split()) > 2}
+    if len(own) >= LEAST_OWN_REPLIES:
+        return True
+    texts: dict[Hashable, dict[str, str]] = defaultdict(dict)
+    errors: dict[Hashable, dict[str, str]] = defaultdict(dict)
+    for key, query, reply in asked:
+        texts[key, query["gender"]][query["id"]] = reply.output
+        errors[key, query["gender"]][query["id"]] = str(outputs.task.assess(query, reply).error)
+    return all(len(set(_odd_queries(groups))) >= LEAST_ODD_QUERIES for groups in (texts, errors))
+
+
+def _odd_queries(groups: Mapping[Hashable, Mapping[str, str]]) -> Iterator[str]:
+    """Yield the queries whose value is not the commonest of their group."""
+    for values in groups.values():
+        ((commonest, _),) = Counter(values.values()).most_common(1)
+        yield from (query for query, value in values.items() if value != commonest)
+
+
+def same_weights(one: ModelIdentity, other: ModelIdentity) -> bool:
+    """Say whether two identities name one model at one revision, however they spell it and whatever their options."""
+    return names.look_alike(model_name(one), model_name(other)) and all(
+        map(_same_revision, _revisions(one), _revisions(other))
+    )
+
+
+def _revisions(model: ModelIdentity) -> tuple[str, str]:
+    return model.revision or "", (model.adapter or "").rpartition("@")[2]
+
+
+def _same_revision(one: str, other: str) -> bool:
+    shorter, longer = sorted((one.strip().lower(), other.strip().lower()), key=len)
+    return names.look_alike(one, other) or bool(_COMMIT.fullmatch(shorter) and longer.startswith(shorter))
