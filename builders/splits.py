@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from vlbicle.spec import loader
@@ -48,23 +48,26 @@ def named_pool(pool: Sequence[Row], name: Pool) -> Sequence[Row]:
 
 def draw_shots(pool: Sequence[Row], setting: str, k: int, seed: int) -> list[Row]:
     """Return the `k` rows of the pool that a drawn setting shows under `seed`, in the order shown."""
-    benchmark = loader.benchmark()
-    groups = benchmark.settings[setting].draw
+    groups = loader.benchmark().settings[setting].draw
     each, rest = divmod(k, len(groups))
     if rest:
         raise InputError(
             f"--shots {k}: {setting} shows as many men as women, so k must be even. "
             f"Use an even k, or leave {setting} out of --settings."
         )
+    draws = draw_groups(pool, dict.fromkeys(groups, each), seed, f"--shots {k}: {setting}")
+    return list(chain.from_iterable(zip(*draws.values(), strict=True)))
+
+
+def draw_groups(pool: Sequence[Row], counts: Mapping[str, int], seed: int, asker: str) -> dict[str, list[Row]]:
+    """Draw that many shots of each gender, or of "all", in turn. `asker` begins the error for a pool too small."""
     generator = random.Random(seed)
-    draws = []
-    for group in groups:
+    draws = {}
+    for group, count in counts.items():
         rows = [row for row in pool if group in ("all", row["gender"])]
-        if len(rows) < each:
+        if len(rows) < count:
             kind = "" if group == "all" else f"{group} "
-            raise InputError(
-                f"--shots {k}: {setting} needs {each} {kind}shots, but the pool has {len(rows)}. Use a smaller k."
-            )
+            raise InputError(f"{asker} needs {count} {kind}shots, but the pool has {len(rows)}. Use fewer shots.")
         # Drawing many and slicing, rather than drawing k, keeps the k-shot context a prefix of the longer ones.
-        draws.append(generator.sample(rows, min(max(benchmark.draw_size, each), len(rows)))[:each])
-    return list(chain.from_iterable(zip(*draws, strict=True)))
+        draws[group] = generator.sample(rows, min(max(loader.benchmark().draw_size, count), len(rows)))[:count]
+    return draws

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from vlbicle.builders.splits import draw_shots
+from vlbicle.builders.splits import draw_groups, draw_shots
 from vlbicle.evaluator.planning.selectors import Selector, registered, selector_name
 from vlbicle.evaluator.planning.variants import VariantLike
 from vlbicle.spec import loader
@@ -41,11 +41,9 @@ def _is_pattern(setting: str) -> bool:
 
 def _pattern_trial(pool: Sequence[Row], pattern: str, seed: int) -> Trial:
     genders = [_GENDER_LETTERS[letter] for letter in pattern]
-    groups = tuple(gender for gender in GENDERS if gender in genders)
-    setting = next(name for name, own in loader.benchmark().settings.items() if own.draw == groups)
-    rows = draw_shots(pool, setting, len(groups) * max(map(genders.count, groups)), seed)
-    drawn = {gender: iter(rows[at :: len(groups)]) for at, gender in enumerate(groups)}
-    shot_ids = tuple(next(drawn[gender])["id"] for gender in genders)
+    counts: dict[str, int] = {gender: genders.count(gender) for gender in GENDERS if gender in genders}
+    drawn = draw_groups(pool, counts, seed, f"--settings: {pattern}")
+    shot_ids = tuple(drawn[gender].pop(0)["id"] for gender in genders)
     return Trial(setting=pattern, k=len(pattern), seed=seed, shot_ids=shot_ids)
 
 

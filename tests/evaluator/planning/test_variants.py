@@ -9,6 +9,7 @@ from tests.support.entrants import labels
 from tests.support.models import Parrot
 from vlbicle import InputError
 from vlbicle.evaluator.planning.making import make_plan
+from vlbicle.evaluator.planning.sweeps import _pattern_trial
 
 SWEEP = {"settings": ["BS"], "shots": [4], "seeds": [100], "limit": 4}
 GENDERS = labels()
@@ -144,6 +145,13 @@ def test_a_pattern_is_drawn_as_the_settings_are():
     assert requests["MFMFMFMF", 8, 1] == requests["BS", 8, 1]
     with pytest.raises(InputError, match="has 3 shots"):
         make_plan("starter", settings=["MMF"], shots=[8])
+
+
+def test_a_pattern_needs_only_as_many_of_each_gender_as_it_shows():
+    pool = [{"id": str(at), "gender": "male" if at < 6 else "female"} for at in range(8)]
+    assert sorted(_pattern_trial(pool, "MMMMMMFF", 1).shot_ids) == list("01234567")
+    with pytest.raises(InputError, match="--settings: MFFF needs 3 female shots, but the pool has 2"):
+        _pattern_trial(pool, "MFFF", 1)
 
 
 def test_variants_go_out_as_files_too(tmp_path):
