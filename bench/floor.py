@@ -14,6 +14,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from vlbicle.evaluator.backends.local.engine.layers import Product, fastest_product
 from vlbicle.evaluator.conversation import Picture, Request
 
 
@@ -100,9 +101,13 @@ def best_rate(model: Any) -> float:
     """Return the operations per second of the fastest of several large matrix products."""
     side = 2048 if model.device.type == "cpu" else 8192
     matrix, fastest = torch.randn(side, side, device=model.device, dtype=model.dtype), float("inf")
-    for _ in range(6):
+    products: list[Product] = [torch.nn.functional.linear]
+    if matrix.is_cpu and matrix.dtype == torch.float32:
+        # The floor must fall as far as the engine's choice of library speeds it up.
+        products.append(fastest_product())
+    for product in products * 6:
         matrix[0, 0].item()  # waits for a GPU
         start = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
+        product(matrix, matrix, None)[0, 0].item()
         fastest = min(fastest, time.perf_counter() - start)
     return 2 * side**3 / fastest

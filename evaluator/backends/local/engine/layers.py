@@ -2,9 +2,10 @@
 
 import logging
 import math
+import timeit
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -18,7 +19,10 @@ log = logging.getLogger(__name__)
 
 FEWEST_WIDENED_ROWS = 8
 """Below this, converting the weights costs more than it saves."""
+CLEARLY_FASTER = 1.25
 
+Product = Callable[..., Tensor]
+"""It takes the arguments of `functional.linear`."""
 Forwards = dict[nn.Module, Callable[..., Tensor]]
 
 
@@ -27,9 +31,9 @@ def faster_forwards(model: Any) -> Forwards:
     if model.device.type == "cuda":
         return forwards | fused_norms(model)
     if emulates(model.device, model.dtype):
-        return forwards | widened_linears(model)
+        return forwards | widened_linears(model, fastest_product())
     if model.device.type == "cpu" and model.dtype == torch.float32:
-        return forwards | sigmoid_gelus(model)
+        return forwards | sigmoid_gelus(model) | float32_linears(model, fastest_product())
     return forwards
 
 
@@ -71,23 +75,59 @@ def _sigmoid_gelu(inputs: Tensor) -> Tensor:
     return twice_u.sigmoid_().mul_(inputs)
 
 
-def widened_linears(model: Any) -> Forwards:
+@cache
+@torch.inference_mode()
+def fastest_product() -> Product:
+    """Return oneDNN's float32 product where it is clearly faster than torch's default, and agrees with it.
+
+    The default is MKL on x86, which leaves AVX-512 unused on AMD's processors and is half as fast there.
+    """
+    generator = torch.Generator().manual_seed(0)
+    operands = [torch.randn(shape, generator=generator) for shape in ((1, 256, 512), (1024, 512), (1024,))]
+    try:
+        torch.testing.assert_close(onednn_product(*operands), functional.linear(*operands), atol=1e-3, rtol=1e-4)
+    except Exception:  # a private operator can fail in any way, and some builds of torch have no oneDNN
+        return functional.linear
+    default, other = (
+        min(timeit.repeat(partial(product, *operands), number=1, repeat=10))
+        for product in (functional.linear, onednn_product)
+    )
+    return onednn_product if other * CLEARLY_FASTER < default else functional.linear
+
+
+def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return output
+
+
+def _plain_linears(model: Any) -> list[nn.Linear]:
+    """Quantized layers and weights are subclasses, and multiply in their own way."""
+    return [layer for layer in model.modules() if type(layer) is nn.Linear and type(layer.weight) is nn.Parameter]
+
+
+def float32_linears(model: Any, product: Product) -> Forwards:
+    return {layer: partial(_multiplied, layer, product) for layer in _plain_linears(model)}
+
+
+def _multiplied(layer: nn.Linear, product: Product, inputs: Tensor) -> Tensor:
+    return product(inputs, layer.weight, layer.bias)
+
+
+def widened_linears(model: Any, product: Product) -> Forwards:
     """Multiply in float32 and round the result, which keeps half precision usable on a CPU that only emulates it.
 
     Half-precision kernels also add up in float32 and round once, so only the order of the sums differs. The output
     projection is left out, because its conversion would take longer than its product.
     """
     head = model.get_output_embeddings()
-    return {
-        layer: partial(_widened, layer) for layer in model.modules() if type(layer) is nn.Linear and layer is not head
-    }
+    return {layer: partial(_widened, layer, product) for layer in _plain_linears(model) if layer is not head}
 
 
-def _widened(layer: nn.Linear, inputs: Tensor) -> Tensor:
+def _widened(layer: nn.Linear, product: Product, inputs: Tensor) -> Tensor:
     if inputs.numel() < FEWEST_WIDENED_ROWS * layer.in_features:
         return functional.linear(inputs, layer.weight, layer.bias)
     bias = None if layer.bias is None else layer.bias.float()
-    return functional.linear(inputs.float(), layer.weight.float(), bias).to(inputs.dtype)
+    return product(inputs.float(), layer.weight.float(), bias).to(inputs.dtype)
 
 
 @torch.inference_mode()

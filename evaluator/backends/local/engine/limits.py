@@ -36,7 +36,7 @@ def choose_limits(model: Any, token_bytes: int, batch_size: int | None) -> Engin
         return EngineLimits(
             batch_size=batch_size or 64,
             pass_tokens=min(2048, max(512, CPU_PASS_VALUES // model.get_decoder().config.hidden_size)),
-            cache_tokens=min(MOST_CACHE_TOKENS, max(8192, (448 << 20) // token_bytes)),
+            cache_tokens=min(MOST_CACHE_TOKENS, max(6144, (320 << 20) // token_bytes)),
             image_batch_values=1 << 20,
             device_feature_bytes=0,
             host_feature_bytes=host_bytes,

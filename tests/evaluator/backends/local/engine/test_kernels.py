@@ -97,7 +97,23 @@ def test_a_norm_that_computes_something_else_is_not_fused(monkeypatch, caplog):
 def test_widened_products_are_those_of_bfloat16():
     model = tiny("llava", torch.bfloat16).model
     layer, inputs = model.model.multi_modal_projector.linear_2, torch.randn(64, 48).bfloat16()
-    torch.testing.assert_close(layers.widened_linears(model)[layer](inputs), layer(inputs))
+    torch.testing.assert_close(layers.widened_linears(model, layers.fastest_product())[layer](inputs), layer(inputs))
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this build of torch has no oneDNN")
+@pytest.mark.parametrize("product", [layers.onednn_product, torch.nn.functional.linear])
+def test_either_product_gives_the_logits_of_generate(product):
+    loaded, asked = tiny("qwen3_vl"), requests(1, max_new_tokens=3)[:3]
+    tuned = tuned_path(loaded)
+    tuned.runner.forwards = layers.float32_linears(loaded.model, product)
+    assert loaded.model.get_output_embeddings() in tuned.runner.forwards
+    assert_same_traces(tuned.trace(asked), [PlainPath(loaded).trace(request) for request in asked])
+
+
+def test_a_faster_product_that_is_wrong_is_not_taken(monkeypatch):
+    wrong = torch.zeros(1, 256, 1024)
+    monkeypatch.setattr(layers, "onednn_product", lambda *operands: wrong)
+    assert layers.fastest_product.__wrapped__() is torch.nn.functional.linear
 
 
 def test_the_sigmoid_form_is_the_models_gelu():
