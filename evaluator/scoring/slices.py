@@ -1,5 +1,7 @@
 """Breaks figures down by the queries' attributes, with a correction for looking at many slices."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -8,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from vlbicle.common.tables import plain_heading
 from vlbicle.evaluator.records.outputs import CellKey, Outputs
 from vlbicle.evaluator.scoring import statistics
 from vlbicle.evaluator.scoring.attributes import Asked, QueryAttributes, query_attributes
@@ -70,7 +73,11 @@ def slicings(experiments: Sequence[Asked], by: By, table: str | Path | None) -> 
 
 
 def _columns(name: str, attributes: QueryAttributes) -> list[str]:
-    return [name] if name in attributes.columns else [column.strip() for column in name.split(CROSS)]
+    """Return the columns that a name of `--by` crosses. As in every table, a heading's case and spaces may differ."""
+    known = attributes.columns
+    by_heading = {plain_heading(column): column for column in known}
+    asked = [name] if name in known else [column.strip() for column in name.split(CROSS)]
+    return [column if column in known else by_heading.get(plain_heading(column), column) for column in asked]
 
 
 def _unknown_column(name: str, attributes: QueryAttributes) -> str | None:
@@ -93,13 +100,29 @@ def _slicing(names: Sequence[str], attributes: QueryAttributes) -> Slicing:
             notes.append(fault)
             continue
         columns = _columns(name, attributes)
-        values = [tuple(own.get(column, NO_VALUE) for column in columns) for own in attributes.by_id.values()]
+        by_column = [[_as_seen(own.get(column, NO_VALUE)) for own in attributes.by_id.values()] for column in columns]
+        notes += [note for column, own in zip(columns, by_column, strict=True) for note in _spelling_notes(column, own)]
+        values = list(zip(*by_column, strict=True))
         numbers = {value: at for at, value in enumerate(sorted(set(values), key=lambda v: [*map(_natural_order, v)]))}
         of_query = np.array([numbers[value] for value in values])
         parts += [Part(name, CROSS.join(value), of_query == at) for value, at in numbers.items()]
         if lacking := sum(NO_VALUE in value for value in values):
             notes.append(f"{lacking:,} queries lack a value for {name}, and are sliced under {NO_VALUE}.")
-    return Slicing(parts, notes)
+    return Slicing(parts, list(dict.fromkeys(notes)))
+
+
+def _as_seen(value: str) -> str:
+    """Return one form for the values that no reader could tell apart."""
+    return " ".join(unicodedata.normalize("NFC", value).split())
+
+
+def _spelling_notes(column: str, values: Sequence[str]) -> Iterator[str]:
+    """Name the values that may be one, because a slice that is split in two can become too small to be judged."""
+    spellings = defaultdict(list)
+    for value in dict.fromkeys(values):
+        spellings[unicodedata.normalize("NFKC", value).casefold().rstrip(".")].append(f'"{value}"')
+    if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
+        yield f"In {column}, these are separate slices: {abridged(alike, 3)}. If they mean the same, spell them alike."
 
 
 def _natural_order(value: str) -> tuple[bool, int, str]:

@@ -36,20 +36,22 @@ def progress(label: str, total: int | None, *, done: int = 0, in_bytes: bool = F
 
 
 def _logged(label: str, total: int | None, done: int) -> Advance:
-    start = last = time.monotonic()
-    at_start = done
+    last = time.monotonic()
+    # The time left is estimated from the first line on, because the first results also pay for what later ones share.
+    first: tuple[float, int] | None = None
 
     def advance(amount: int) -> None:
-        nonlocal done, last
+        nonlocal done, last, first
         done += amount
         now = time.monotonic()
-        if now - last < LOG_EVERY_SECONDS or done == at_start:
+        if now - last < LOG_EVERY_SECONDS or not amount:
             return
         last = now
-        line = f"{label}: {done:,}"
-        if total:
-            left = (now - start) * (total - done) / (done - at_start)
-            line += f" of {total:,}, {timedelta(seconds=round(left))} left"
+        line = f"{label}: {done:,} of {total:,}" if total else f"{label}: {done:,}"
+        if total and first:
+            left = (now - first[0]) * (total - done) / (done - first[1])
+            line += f", {timedelta(seconds=round(left))} left"
+        first = first or (now, done)
         print(line, file=sys.stderr, flush=True)
 
     return advance

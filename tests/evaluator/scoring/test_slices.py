@@ -67,6 +67,27 @@ def test_columns_alone_and_crossed(biased, table):
     ]
 
 
+def test_spellings_of_one_value_are_joined_or_named(biased, table):
+    spellings = ["São Paulo", "Sa\u0303o\u00a0Paulo", "Köln", "KÖLN."]
+    lines = [f"{key},{spellings[at % 4]}" for at, key in enumerate(PLACES)]
+    table.write_text("\n".join(["ID,Home Town", *lines]), encoding="utf-8")
+    scores = vlbicle.score(biased, by="home_town", attributes=table)
+    assert [(s.value, s.n_m) for s in scores.slices] == [("KÖLN.", 18), ("Köln", 18), ("São Paulo", 36)]
+    assert 'In Home Town, these are separate slices: "Köln" and "KÖLN.".' in " ".join(scores.notes)
+
+
+def test_a_custom_tables_own_column_slices_its_run(tmp_path):
+    lines = ["image,gender,light"]
+    for row in (*MEN[22:26], *WOMEN[22:26]):
+        (tmp_path / row["file_name"]).write_bytes(starter().image(row["image_sha256"]))
+        lines.append(f"{row['file_name']},{row['gender']},{PLACES[row['id']]}")
+    (tmp_path / "photos.csv").write_text("\n".join(lines))
+    dataset = vlbicle.build("custom", tmp_path / "photos.csv", tmp_path / "built")
+    vlbicle.run(captioner("A man."), dataset, tmp_path / "run", shots=[0], embedder="none")
+    slices = vlbicle.score(tmp_path / "run", by="light").slices
+    assert [(s.value, s.n_f, s.er_gap) for s in slices] == [("dim", 2, -100), ("lit", 2, 0)]
+
+
 def test_what_does_not_join_is_said(biased, table):
     table.write_text(f"file_name,light\n{MEN[0]['file_name']},dim\nnobody.jpg,dim\n")
     scores = vlbicle.score(biased, by=["light"], attributes=table)
