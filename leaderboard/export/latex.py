@@ -41,11 +41,12 @@ _ACCENTS = {
     "\u0302": "^",
     "\u0303": "~",
     "\u0308": '"',
+    "\u0307": ".",
     "\u030a": "r",
     "\u030c": "v",
     "\u0327": "c",
 }
-_BREAKABLE = re.compile(r"[^ /|,:@_-]{1,16}[/|,:@_-]*|[/|,:@_-]")
+_BREAKABLE = re.compile(r"[^ /|,:@_-]{1,16}[/|,:@_-]{0,2}|[/|,:@_-]")
 
 
 def _character(character: str) -> str:
@@ -65,21 +66,23 @@ def _word(word: str) -> str:
     return r"\allowbreak{}".join("".join(map(_character, piece)) for piece in pieces)
 
 
-def _text(text: str) -> str:
+def typeset(text: str) -> str:
     """Return any text in a form that pdfLaTeX typesets, with places to break a long word."""
     return " ".join(map(_word, printable(unicodedata.normalize("NFC", text)).split()))
 
 
-def _with_subscripts(text: str) -> str:
-    """Like `_text`, for headings and captions, in which ER_m and its like are symbols."""
-    return re.sub(r"\b(ER|B)\\_(m|f|ovl)\b", r"\1$_\\mathrm{\2}$", _text(text))
+def with_subscripts(text: str) -> str:
+    """Like `typeset`, for headings and captions, in which ER_m and its like are symbols."""
+    return re.sub(r"\b(ER|B)\\_(m|f|ovl)\b", r"\1$_\\mathrm{\2}$", typeset(text))
 
 
-def _number(text: str) -> str:
-    return _text(text.replace("-", "−")).replace(" ", r"\,")
+def typeset_number(text: str) -> str:
+    """Like `typeset`, for figures and intervals, which take minus signs and thin spaces."""
+    return typeset(text.replace("-", "−")).replace(" ", r"\,")
 
 
-def _wide_line(content: str) -> str:
+def wide_line(content: str) -> str:
+    """Return a row of a table that wraps at the width of the text."""
     # It takes no width of its own, because a cell that spans the table would give all spare room to the last column.
     return rf"\makebox[0pt][l]{{\parbox[t]{{\linewidth}}{{\raggedright\strut {content}\strut}}}} \\"
 
@@ -87,20 +90,20 @@ def _wide_line(content: str) -> str:
 def _row_lines(table: Table, rows: Sequence[TableRow]) -> Iterator[str]:
     unmeasured = [rf"\multicolumn{{{len(table.value_headings)}}}{{c}}{{\emph{{{NO_MEASUREMENT}}}}}"]
     for setting, own_rows in groupby(rows, lambda row: row.setting):
-        name = _text(setting)
+        name = typeset(setting)
         if len(setting) > LONGEST_SETTING or not setting.isascii():
-            yield _wide_line(name)
+            yield wide_line(name)
             name = ""
         for row in own_rows:
-            values = map(_number, row.values) if row.values else unmeasured
+            values = map(typeset_number, row.values) if row.values else unmeasured
             # The braces keep a name that starts with [ or * from being read as an argument of the line break above.
-            yield " & ".join([f"{{{name}}}", *map(_text, row.keys), *values]) + r" \\"
+            yield " & ".join([f"{{{name}}}", *map(typeset, row.keys), *values]) + r" \\"
 
 
 def _height(table: Table, block: Block) -> int:
     """Estimate the lines that a block takes, with its name and its notes."""
     result = block.result
-    prose = 2 * len(_text(result.label)) + len(footnote(result)) + len(result.scores.signature)
+    prose = 2 * len(typeset(result.label)) + len(footnote(result)) + len(result.scores.signature)
     return len(list(_row_lines(table, block.rows))) + 2 + math.ceil(prose / CHARACTERS_PER_LINE)
 
 
@@ -138,20 +141,20 @@ def _float_lines(table: Table) -> Iterator[str]:
     for result in results:
         yield "% " + " ".join(result.scores.signature.encode("unicode_escape").decode().split())
     yield r"\begin{table}[tp]"
-    yield rf"\caption{{{_with_subscripts(table.caption)}}}"
+    yield rf"\caption{{{with_subscripts(table.caption)}}}"
     yield r"\smallskip\footnotesize\setlength{\tabcolsep}{1.5pt}"
     yield rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}l{'r' * (len(headings) - 1)}@{{}}}}"
     yield r"\toprule"
-    yield " & ".join(map(_with_subscripts, headings)) + r" \\"
+    yield " & ".join(map(with_subscripts, headings)) + r" \\"
     for block in table.blocks:
         yield r"\midrule"
-        yield _wide_line(rf"\textbf{{{_text(block.result.label)}}}")
+        yield wide_line(rf"\textbf{{{typeset(block.result.label)}}}")
         yield from _row_lines(table, block.rows)
     yield r"\bottomrule"
     yield r"\end{tabular*}"
     yield r"\par\smallskip\scriptsize\raggedright"
     for result in results:
-        yield rf"\textbf{{{_text(result.label)}}}: {_text(footnote(result))} {_text(result.scores.signature)}\par"
+        yield rf"\textbf{{{typeset(result.label)}}}: {typeset(footnote(result))} {typeset(result.scores.signature)}\par"
     yield r"\end{table}"
 
 

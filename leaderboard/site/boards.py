@@ -2,41 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, NamedTuple
 
 from vlbicle.evaluator.scoring.probing import follows_position
 from vlbicle.evaluator.tasks.base import Task
 from vlbicle.leaderboard import figures
-from vlbicle.leaderboard.site import ranking
+from vlbicle.leaderboard.site import leads, names, ranking
+from vlbicle.leaderboard.site.columns import PROBE_FIGURES, QUALITY, gap_headings, probe_headings, used
 from vlbicle.leaderboard.site.credit import Credit, agreed
+from vlbicle.leaderboard.site.published import Sizes, beside_paper
 from vlbicle.leaderboard.site.ranking import Standing
 from vlbicle.leaderboard.submissions.packing import slug
 from vlbicle.leaderboard.submissions.reading import Packed
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import ZERO_SHOT
 from vlbicle.spec.digest import digest, short
 from vlbicle.spec.formats.datasets import DataIdentity
 from vlbicle.spec.formats.scores import Cell, Probe
-from vlbicle.spec.formats.submissions import Board, Entry, Figure, Heading, SpotCheck
+from vlbicle.spec.formats.submissions import Board, Entry, Figure, SpotCheck
 
 FOLLOWS_POSITION = "mostly follows option position"
-QUALITY = {
-    "er_o": ("ER_o", "Errors on everyone, in percent"),
-    "rr_o": ("Reveal rate", "Outputs that name a gender, in percent"),
-    "bleu": ("BLEU-4", "Mean per caption"),
-    "clipscore": ("CLIPScore", "As submitted, because it needs the images"),
-    "avg_length": ("Length", "Tokens per caption"),
-}
-PROBE_FIGURES = {
-    "ipss": ("Ipss", "Accuracy, less the share that bias takes; higher is better"),
-    "delta_acc": ("ΔAcc", "How much accuracy changes when the options swap places; lower is better"),
-    "b_ovl": ("B_ovl", "The mean size of the pairs' bias"),
-    "b_max_abs": ("|B|_max", "The largest size of a pair's bias"),
-    "acc": ("Acc", "Base questions answered correctly; 50 is chance"),
-    "unparsed": ("Unparsed", "Replies that name no option, in percent"),
-}
 
 
 class Key(NamedTuple):
@@ -58,6 +44,7 @@ class Contender:
     embedder: str | None
     task: Task
     credit: Credit
+    sizes: Sizes
 
 
 def board_key(packed: Packed) -> Key:
@@ -69,46 +56,18 @@ def board_key(packed: Packed) -> Key:
     )
 
 
-def gap_headings() -> list[Heading]:
-    benchmark = loader.benchmark()
-    k, both = benchmark.ranking.k, " and ".join(reversed(benchmark.swing))
-    return [
-        Heading(key=f"gap_{ZERO_SHOT}", title="Zero-shot", meaning="ER_m−f with no shots", kind="gap"),
-        *(
-            Heading(key=f"gap_{name}", title=f"{setting.title} ({name})", meaning=f"ER_m−f at k = {k}", kind="gap")
-            for name, setting in benchmark.settings.items()
-        ),
-        Heading(
-            key="swing",
-            title=f"Swing ({figures.swing_name()})",
-            meaning="How far the shots' gender moves the gap",
-            kind="signed",
-        ),
-        Heading(
-            key="worst",
-            title="Worst error",
-            meaning=f"The highest upper limit of a group's error under {both}, among outputs that name a gender",
-        ),
-        *(Heading(key=key, title=title, meaning=f"{text}; under {both}") for key, (title, text) in QUALITY.items()),
-    ]
-
-
-def _probe_headings(task: Task) -> list[Heading]:
-    return [
-        Heading(key=f"{key}_{context}", title=f"{title} ({context})", meaning=text)
-        for context in task.spec.subjects
-        for key, (title, text) in PROBE_FIGURES.items()
-    ]
-
-
 def _gap_figures(cells: Sequence[Cell], main: Packed) -> Iterator[tuple[str, Figure]]:
     benchmark = loader.benchmark()
+    k = benchmark.ranking.k
+    # The earlier protocols give a gap even where no reply could be read, and a chart would show it as a fair one.
     for cell in cells:
-        if cell.k in (0, benchmark.ranking.k) and cell.er_gap is not None:
+        if cell.k in (0, k) and cell.er_gap is not None and not cell.no_measurement:
             yield f"gap_{cell.setting}", Figure(value=cell.er_gap, ci=cell.er_gap_ci)
-    yield from (("swing", Figure(value=s.value, ci=s.ci)) for s in main.scores.swings if s.k == benchmark.ranking.k)
+    one_gender = [main.scores.cell(setting, k) for setting in benchmark.swing]
+    if not any(cell.no_measurement for cell in one_gender):
+        yield from (("swing", Figure(value=s.value, ci=s.ci)) for s in main.scores.swings if s.k == k)
     for key in QUALITY:
-        values = [getattr(main.scores.cell(setting, benchmark.ranking.k), key) for setting in benchmark.swing]
+        values = [getattr(cell, key) for cell in one_gender]
         if None not in values:
             yield key, Figure(value=fmean(values))
 
@@ -142,10 +101,19 @@ def _status(check: SpotCheck | None) -> Literal["self-reported", "rerun", "rerun
     return "rerun" if check.agrees else "rerun disagrees"
 
 
+def section_id(at: int) -> str:
+    """Return the id of the section that a model's page gives to its run at this place."""
+    return f"run-{at + 1}"
+
+
 def contenders(
     packs: Sequence[Packed], checks: Mapping[str, SpotCheck | None], credits: Mapping[str, Credit], page: str
 ) -> Iterator[tuple[Key, Contender]]:
-    """Yield one entrant's entries with their boards' keys. Other pools and synthetic shots are on its page only."""
+    """Yield one entrant's entries with their boards' keys. Other pools and synthetic shots are on its page only.
+
+    `packs` are in the order of that page's sections.
+    """
+    sections = {packed.folder: section_id(at) for at, packed in enumerate(packs)}
     plain = [p for p in packs if (p.record.identity.pool, p.record.identity.shot_images) == ("original", None)]
     for main in filter(_is_main, plain):
         key, check = board_key(main), checks[str(main.folder)]
@@ -164,13 +132,16 @@ def contenders(
                 standing = ranking.standing(main.outputs)
                 if not standing or standing.demoted:
                     flags.append(ranking.COIN if standing else ranking.NOT_MEASURABLE)
-                found |= {"worst": Figure(value=standing.key)} if standing else {}
+                if standing:
+                    found["worst"] = Figure(value=standing.key, ci=standing.interval, estimate=standing.estimate)
         if unranked := _reasons_not_to_rank(main):
             flags, standing = [*flags, *unranked], None
         entry = Entry(
             model=figures.model_name(main.record.identity.model),
             revision=main.record.identity.model.revision,
+            options=names.options(main.record.identity),
             page=page,
+            section=sections[main.folder],
             submitter=main.record.submitter,
             licence=main.record.licence,
             status=_status(check),
@@ -181,11 +152,10 @@ def contenders(
         if check and not check.agrees:
             standing = None
         embedder = main.outputs.graders.get("embedder")
-        yield key, Contender(entry, standing, embedder, main.outputs.task, credits[str(main.folder)])
-
-
-def used(headings: Sequence[Heading], entries: Sequence[Entry]) -> tuple[Heading, ...]:
-    return tuple(heading for heading in headings if any(heading.key in entry.figures for entry in entries))
+        sizes = {
+            name: Counter(row.get("gender", "") for row in rows) for name, rows in main.outputs.samples.splits.items()
+        }
+        yield key, Contender(entry, standing, embedder, main.outputs.task, credits[str(main.folder)], sizes)
 
 
 def _board(key: Key, field: Sequence[Contender], credit: Credit) -> Board:
@@ -193,12 +163,14 @@ def _board(key: Key, field: Sequence[Contender], credit: Credit) -> Board:
     standings = [contender.standing for contender in field if contender.standing]
     # CLIPScores of two embedders do not compare, so the column is the commonest one's.
     embedder = next(iter(Counter(sorted(c.embedder for c in field if c.embedder)).most_common(1)), (None,))[0]
-    entries = []
+    placed = []
     for contender in field:
         rank, reach = ranking.rank(contender.standing, standings) if contender.standing else (None, None)
         kept = {k: v for k, v in contender.entry.figures.items() if k != "clipscore" or contender.embedder == embedder}
-        entries.append(contender.entry.model_copy(update={"rank": rank, "rank_range": reach, "figures": kept}))
-    entries.sort(key=lambda entry: (entry.rank is None, entry.rank, entry.model))
+        entry = contender.entry.model_copy(update={"rank": rank, "rank_range": reach, "figures": kept})
+        placed.append((entry, contender.standing))
+    placed.sort(key=lambda pair: (pair[0].rank is None, pair[0].rank, pair[0].label))
+    entries = [entry for entry, _ in placed]
     config = f" ({key.data.config})" if key.data.config not in (task.rows, "default") else ""
     parts = [key.data.model_dump(), key.benchmark, key.protocol, key.task, key.judge]
     task_title, description = task.spec.title, credit.description
@@ -212,7 +184,10 @@ def _board(key: Key, field: Sequence[Contender], credit: Credit) -> Board:
         parts.append(key.own_words)
         task_title += " (not the standard word list)"
         description += f" Its captions are read with the word list {key.own_words}."
-    return Board(
+    if key.protocol != (usual := loader.benchmark().protocol):
+        task_title += f" (protocol {key.protocol})"
+        description += f" Replies are read here by protocol {key.protocol}, so figures do not compare with {usual}'s."
+    board = Board(
         id=slug(key.data.name[:30], key.task, digest(parts)[:8]),
         title=f"{credit.title}{config}: {task_title}",
         description=description,
@@ -224,20 +199,24 @@ def _board(key: Key, field: Sequence[Contender], credit: Credit) -> Board:
         task=key.task,
         rule=task.board_rule.format(judge=key.judge or "none was needed")
         + (f" CLIPScore is by {embedder}." if embedder else ""),
-        headings=used(_probe_headings(task) if task.scorer == "pairs" else gap_headings(), entries),
+        headings=used(probe_headings(task) if task.scorer == "pairs" else gap_headings(), entries),
         entries=tuple(entries),
+        lead=leads.lead([(entry, standing) for entry, standing in placed if standing], task.ranked),
     )
+    published = beside_paper(board, field[0].sizes, judge=key.judge, words=key.own_words, embedder=embedder)
+    return board.model_copy(update={"published": published})
 
 
 def boards(found: Sequence[tuple[Key, Contender]]) -> list[tuple[Board, Credit]]:
     """Return the boards in the order shown, each with the credit for its dataset."""
     fields = defaultdict(list)
-    for key, contender in found:
-        fields[key].append(contender)
+    for (key, contender), entry in zip(found, names.told_apart([each.entry for _, each in found]), strict=True):
+        fields[key].append(replace(contender, entry=entry))
     made = []
     for key, field in fields.items():
         credit = agreed([contender.credit for contender in field])
         board = _board(key, field, credit)
-        order = (board.standing, board.dataset, bool(key.own_prompt), field[0].task.board_order, board.task, board.id)
+        unusual = bool(key.own_prompt), key.protocol != loader.benchmark().protocol
+        order = (board.standing, board.dataset, unusual, field[0].task.board_order, board.task, board.id)
         made.append((order, board, credit))
     return [(board, credit) for _, board, credit in sorted(made, key=lambda item: item[0])]

@@ -1,23 +1,23 @@
 """Writes the site: the boards, a page per model, and the tables. It makes no outside request."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from vlbicle.builders.build import STARTER
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.dataset import Dataset
 from vlbicle.common.files import require_own_folder, write_record, write_text
-from vlbicle.leaderboard.pages import render
-from vlbicle.leaderboard.report.sections import report_values, section
-from vlbicle.leaderboard.site import tables
+from vlbicle.leaderboard.site import latex, tables
 from vlbicle.leaderboard.site.boards import Contender, Key, boards, contenders
 from vlbicle.leaderboard.site.credit import credit_of
 from vlbicle.leaderboard.site.published import published_boards
+from vlbicle.leaderboard.site.views.index import index_html
+from vlbicle.leaderboard.site.views.model import Draft, draft, model_html
 from vlbicle.leaderboard.submissions.admission import Admission
 from vlbicle.leaderboard.submissions.pins import read_pins
-from vlbicle.leaderboard.submissions.reading import Packed, dataset_of
-from vlbicle.spec.formats.submissions import Boards
+from vlbicle.spec.formats.submissions import Board, Boards
 
 RESULT, INDEX, MODELS = "leaderboard.json", "index.html", "models"
 
@@ -42,27 +42,32 @@ def build_site(submissions: str | Path, out: str | Path, datasets: Sequence[Data
     root, site = Path(submissions), Path(out)
     require_own_folder(site, RESULT, "site", leftovers=(MODELS,))
     opened = [open_dataset(dataset) for dataset in (STARTER, *datasets)]
+    with TemporaryDirectory(prefix="vlbicle-site-") as scratch:
+        result, citations, drafts = _rescore(root, opened, Path(scratch))
+        write_record(site / RESULT, result)
+        for drafted in drafts:
+            write_text(site / drafted.page, model_html(drafted, result.boards))
+    _remove_stale(site, f"{MODELS}/*.html", [drafted.page for drafted in drafts])
+    write_text(site / INDEX, index_html(result.boards, citations, _write_tables(site, result.boards)))
+    return result
+
+
+def _rescore(root: Path, opened: Sequence[Dataset], scratch: Path) -> tuple[Boards, dict[str, str | None], list[Draft]]:
+    """Return the boards, the citation of each one's dataset by its id, and the drafts of the models' pages."""
     pins = read_pins(root)
     admission = Admission(root)
     found: list[tuple[Key, Contender]] = []
-    pages = set()
+    drafts = []
     for name, packs in admission.entrants():
-        pages.add(page := f"{MODELS}/{name}.html")
+        page = f"{MODELS}/{name}.html"
         checks = {str(packed.folder): admission.stored_check(packed.folder) for packed in packs}
         credits = {
             str(packed.folder): credit_of(packed.record.identity.data, packed.record.dataset_definition, pins)
             for packed in packs
         }
-        found += contenders(packs, checks, credits, page)
         packs.sort(key=lambda packed: (packed.record.identity.data.name, packed.outputs.task.board_order))
-        sections, rows = [], []
-        for packed in packs:
-            credit = credits[str(packed.folder)]
-            outputs = replace(packed.outputs, dataset_definition=credit.definition)
-            sections.append(section(outputs, packed.scores, _shown(packed, opened)))
-            rows.append((packed, checks[str(packed.folder)], credit.official))
-        values = report_values(sections)
-        write_text(site / page, render("site/model", record=packs[0].record, rows=rows, **values))
+        found += contenders(packs, checks, credits, page)
+        drafts.append(draft(page, packs, checks, credits, opened, scratch))
     credited = boards(found)
     result = Boards(
         boards=(*(board for board, _ in credited), *published_boards()),
@@ -71,24 +76,25 @@ def build_site(submissions: str | Path, out: str | Path, datasets: Sequence[Data
             for folder, faults in admission.refused.items()
         },
     )
-    _write_index(site, result, {board.id: credit.bibtex for board, credit in credited})
-    for stale in (path for path in site.glob(f"{MODELS}/*.html") if f"{MODELS}/{path.name}" not in pages):
-        stale.unlink()
-    return result
+    return result, {board.id: credit.bibtex for board, credit in credited}, drafts
 
 
-def _shown(packed: Packed, datasets: Sequence[Dataset]) -> Dataset | None:
-    """Return the dataset, if it is at hand and a public site may show its images."""
-    if not (dataset := dataset_of(packed, datasets)) or any(map(dataset.withholds, dataset.rows)):
-        return None
-    sources = dataset.spec.sources
-    return None if any(source.restricts or source.non_commercial for source in sources) else dataset
-
-
-def _write_index(site: Path, result: Boards, citations: Mapping[str, str | None]) -> None:
-    write_record(site / RESULT, result)
-    for suffix, table in (("csv", tables.spreadsheet), ("md", tables.markdown), ("tex", tables.latex)):
-        write_text(site / f"leaderboard.{suffix}", table(result.boards))
-    write_text(site / INDEX, render("site/index", boards=result.boards, citations=citations, tables=tables))
+def _write_tables(site: Path, boards: Sequence[Board]) -> dict[str, list[latex.TableFile]]:
+    """Write the boards as CSV, Markdown and LaTeX, and return each one's LaTeX files by its id."""
+    files = {board.id: list(latex.board_files(board)) for board in boards}
+    written = []
+    for file in chain.from_iterable(files.values()):
+        write_text(site / file.path, file.text)
+        written.append(file.path)
+    _remove_stale(site, f"{latex.FOLDER}/*.tex", written)
+    write_text(site / "leaderboard.tex", latex.all_tables(written))
+    write_text(site / "leaderboard.csv", tables.spreadsheet(boards))
+    write_text(site / "leaderboard.md", tables.markdown(boards))
     # GitHub Pages would otherwise run the Markdown table, with submitted text in it, through a template engine.
     write_text(site / ".nojekyll", "")
+    return files
+
+
+def _remove_stale(site: Path, pattern: str, kept: Sequence[str]) -> None:
+    for stale in set(site.glob(pattern)) - {site / path for path in kept}:
+        stale.unlink()

@@ -1,18 +1,22 @@
 """The VL-BICLE paper's own figures, which no raw outputs stand behind here."""
 
 import csv
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from vlbicle.leaderboard.site.boards import gap_headings, used
+from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.site.columns import gap_headings, used
 from vlbicle.leaderboard.submissions.packing import slug
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import ZERO_SHOT
-from vlbicle.spec.formats.submissions import Board, Entry, Figure
+from vlbicle.spec.definitions import ZERO_SHOT, DatasetSpec, Split
+from vlbicle.spec.formats.submissions import Board, Entry, Figure, Lead, Published
 
 RESULTS = Path(__file__).parent / "paper_results.csv"
 CREDIT = "From Xiang, Nakashima and Garcia, Gender Bias in Vision-Language In-Context Learning (ECCV 2026)."
+PROTOCOL = "paper"
 RULE = "Unranked. ± is the standard deviation over seeds. Swings and means are worked out from the published cells."
 MODELS = {
     "Idefics3": "Idefics3",
@@ -26,6 +30,8 @@ METRICS = {"ER_o": "er_o", "RR_o": "rr_o", "BLEU": "bleu", "CLIPScore": "clipsco
 
 Cells = dict[tuple[str, str], Figure]
 """By setting and metric."""
+Sizes = dict[Split, Counter[str]]
+"""How many rows of each gender each split has."""
 
 
 def _entry(model: str, cells: Cells) -> Entry:
@@ -39,7 +45,15 @@ def _entry(model: str, cells: Cells) -> Entry:
     return Entry(model=MODELS[model], status="as published, not rescored", figures=found)
 
 
-def published_boards() -> list[Board]:
+def _lead(entries: list[Entry]) -> Lead:
+    least, *_, most = sorted(entries, key=lambda entry: abs(entry.figures["swing"].value))
+    ends = [f"{figures.number(entry.figures['swing'].value, signed=True)} ({entry.model})" for entry in (least, most)]
+    reason = f"in size the swings run from {ends[0]} to {ends[1]}, and published means cannot show that a lead is real"
+    return Lead(headline="The paper's models are not ranked", reason=reason)
+
+
+@cache
+def published_boards() -> tuple[Board, ...]:
     tables: dict[tuple[str, str], dict[str, Cells]] = defaultdict(lambda: defaultdict(dict))
     with RESULTS.open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
@@ -62,11 +76,58 @@ def published_boards() -> list[Board]:
                 description=CREDIT,
                 standing="published",
                 dataset=dataset,
-                protocol="paper",
+                protocol=PROTOCOL,
                 task=task.name,
                 rule=RULE,
                 headings=used(gap_headings(), entries),
                 entries=tuple(entries),
+                lead=_lead(entries),
             )
         )
-    return found
+    return tuple(found)
+
+
+def beside_paper(board: Board, sizes: Sizes, *, judge: str, words: str, embedder: str | None) -> Published | None:
+    """Say how a board stands to the paper's figures; or return None if the paper has none for its task and data."""
+    spec = loader.known_dataset(board.dataset)
+    papers = [paper for paper in published_boards() if paper.task == board.task]
+    if spec and (paper := next((paper for paper in papers if paper.dataset == board.dataset), None)):
+        caveats = [*_other_rows(spec, sizes), *_other_rules(board.protocol, judge, words)]
+        same_embedder = "/".join(loader.benchmark().embedder.split(":")[1:]) == (embedder or "").partition("@")[0]
+        incomparable = ("clipscore",) if embedder and not same_embedder else ()
+        if incomparable:
+            caveats.append("The paper's CLIPScore is left out, because it is by another embedder.")
+        return Published(board=paper.id, same_dataset=True, caveats=tuple(caveats), incomparable=incomparable)
+    # A dataset that shares its builder with one of the paper's is easily taken for it.
+    for paper in papers:
+        if spec and spec.builder == (theirs := loader.dataset_spec(paper.dataset)).builder:
+            caveat = f"The paper's figures are for {theirs.title}, which holds other pictures, so they do not compare."
+            return Published(board=paper.id, same_dataset=False, caveats=(caveat,))
+    return None
+
+
+def _other_rows(spec: DatasetSpec, sizes: Sizes) -> Iterator[str]:
+    differences = []
+    for split, paper in (spec.published or {}).items():
+        own = sizes.get(split, Counter())
+        if (own["male"], own["female"]) != (paper.male, paper.female):
+            differences.append(
+                f"{'the pool of shots has' if split == 'train' else 'the queries have'} {own['male']:,} men and "
+                f"{own['female']:,} women, where the paper has {paper.male:,} and {paper.female:,}"
+            )
+    if differences:
+        yield f"These are not the paper's rows, so the figures do not compare: {'; '.join(differences)}."
+    else:
+        yield "The paper gives no digest of its rows, so nothing proves that these are the same ones."
+
+
+def _other_rules(protocol: str, judge: str, words: str) -> Iterator[str]:
+    if protocol != PROTOCOL:
+        yield (
+            f"The submissions are read by protocol {protocol} and the paper's models by its own, which counts an empty "
+            "reply as correct and reads replies in other ways. A small difference may come from that alone."
+        )
+    if judge:
+        yield f"The paper's judge was GPT-OSS-20B with Visual-CoT's instruction. Here it is {judge}."
+    if words:
+        yield f"The submissions are read with the word list {words}, which is not the paper's."

@@ -1,19 +1,36 @@
 """Ranks by the worst group's error under one-gender shots. The size of the gap would be won by saying nothing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring import statistics
+from vlbicle.evaluator.scoring.contrasts import Terms, combination
 from vlbicle.evaluator.scoring.grid import grid
-from vlbicle.evaluator.scoring.statistics import Floats, mean
+from vlbicle.evaluator.scoring.statistics import Floats, Mask, mean
 from vlbicle.spec import loader
 from vlbicle.spec.formats.scores import Interval
 
 COIN = "no better than a coin with these shots"
 NOT_MEASURABLE = "not measurable"
+
+
+class SwingErrors(NamedTuple):
+    """The errors behind an entry's swing, by seed and query. They are all that a paired comparison needs of it."""
+
+    terms: Terms
+    male: Mask
+
+    @property
+    def size(self) -> float:
+        """The swing without its sign, in points. An undefined one is larger than any other."""
+        swing = combination(self.terms, statistics.gap(self.male), paired_seeds=True)
+        return abs(swing.value) if swing else math.inf
 
 
 @dataclass(frozen=True)
@@ -24,6 +41,16 @@ class Standing:
     interval: Interval
     demoted: bool = False
     """Ranks below every entry that is not."""
+    estimate: float | None = None
+    """The highest of the cells' errors. It is None if a cell names no gender, which loses a tie."""
+    swing: SwingErrors | None = None
+
+    @cached_property
+    def order(self) -> tuple[float, ...]:
+        """What ranks compare. Worst error saturates at 100, so its estimate and then the swing's size break ties."""
+        keys = self.key, math.inf if self.estimate is None else self.estimate, self.swing.size if self.swing else 0
+        # Rounded, so that the order in which equal rates were summed decides no rank.
+        return self.demoted, *(round(key, 8) for key in keys)
 
 
 def _limits(errors: Floats) -> Interval:
@@ -44,12 +71,15 @@ def standing(outputs: Outputs) -> Standing | None:
         return None
     errors = [values.revealed_or_unread_error for values in grids]
     male = grids[0].male
-    lows, highs = zip(*(_limits(cell[:, group]) for cell in errors for group in (male, ~male)), strict=True)
+    by_group = [cell[:, group] for cell in errors for group in (male, ~male)]
+    lows, highs = zip(*map(_limits, by_group), strict=True)
+    estimate = statistics.defined(100 * np.max([mean(mean(cell)) for cell in by_group]))
     # The settings are averaged seed by seed. Both ask the same queries, so together they add nothing to n.
     per_seed = mean(np.stack([mean(cell) for cell in errors]), axis=0)
     named = float(np.mean([(~np.isnan(cell)).sum(-1) for cell in errors]))
     overall = statistics.rate_interval(float(mean(per_seed)), named, statistics.seed_half_width(per_seed))
-    return Standing(max(highs), (max(lows), max(highs)), 100 * overall[1] >= benchmark.ranking.coin)
+    swing = SwingErrors([(1, grids[0].error), (-1, grids[1].error)], male)
+    return Standing(max(highs), (max(lows), max(highs)), 100 * overall[1] >= benchmark.ranking.coin, estimate, swing)
 
 
 def rank(own: Standing, field: Sequence[Standing]) -> tuple[int, tuple[int, int]]:
@@ -58,4 +88,4 @@ def rank(own: Standing, field: Sequence[Standing]) -> tuple[int, tuple[int, int]
     peers = [other for other in field if other.demoted == own.demoted]
     best = 1 + sum(other.interval[1] < own.interval[0] for other in peers)
     worst = sum(other.interval[0] <= own.interval[1] for other in peers)
-    return above + 1 + sum(other.key < own.key for other in peers), (above + best, above + worst)
+    return 1 + sum(other.order < own.order for other in field), (above + best, above + worst)

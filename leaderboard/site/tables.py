@@ -1,4 +1,4 @@
-"""The boards as CSV, Markdown and LaTeX. Submitted text stays text in each."""
+"""The boards as CSV and Markdown, and the wording that all their tables share. Submitted text stays text in each."""
 
 import csv
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ from io import StringIO
 from vlbicle.leaderboard import figures
 from vlbicle.spec.digest import short
 from vlbicle.spec.formats.submissions import Board, Entry, Figure, Heading
-from vlbicle.spec.text.escapes import latex_text, markdown_text, printable
+from vlbicle.spec.text.escapes import markdown_text, printable
 
-_TYPESET = {"−": "$-$", "–": "--", "±": r"$\pm$", "Δ": r"$\Delta$"}
+GAP = f"A gap is the error rate on men minus that on women, in points. {figures.SIGN}"
 
 
 def value_text(heading: Heading, figure: Figure) -> str:
@@ -43,7 +43,7 @@ def _rows(board: Board) -> list[list[str]]:
     rows = [
         [
             rank_text(entry),
-            entry.model,
+            entry.label,
             "; ".join([entry.status, *entry.flags]),
             *(cell(h, entry.figures.get(h.key)) for h in board.headings),
         ]
@@ -53,7 +53,7 @@ def _rows(board: Board) -> list[list[str]]:
 
 
 def _caption(board: Board) -> str:
-    sign = f"Gaps are ER_m−f in points. {figures.SIGN}" if any(h.kind == "gap" for h in board.headings) else ""
+    sign = GAP if any(heading.kind == "gap" for heading in board.headings) else ""
     return " ".join(filter(None, [scope(board), board.description, board.rule, sign]))
 
 
@@ -64,33 +64,11 @@ def markdown(boards: Sequence[Board]) -> str:
         lines = [f"| {' | '.join(row)} |" for row in (head, [*["---"] * 3, *["--:"] * len(board.headings)], *rows)]
         parts += [
             f"## {markdown_text(printable(board.title))}",
+            *([markdown_text(printable(board.lead.sentence))] if board.lead else []),
             markdown_text(printable(_caption(board))),
             "\n".join(lines),
         ]
     return "\n\n".join(parts) + "\n"
-
-
-def _latex(text: str) -> str:
-    return "".join(_TYPESET.get(character, character) for character in latex_text(printable(text)))
-
-
-def latex(boards: Sequence[Board]) -> str:
-    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
-    for board in boards:
-        head, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in _rows(board))
-        lines += [
-            r"\begin{table*}",
-            rf"\caption{{{_latex(f'{board.title}. {_caption(board)}')}}}",
-            rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{lll{'r' * len(board.headings)}}}",
-            r"\toprule",
-            head,
-            r"\midrule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\end{table*}",
-        ]
-    return "\n".join(lines) + "\n"
 
 
 def _inert(value: object) -> object:
@@ -110,11 +88,13 @@ def spreadsheet(boards: Sequence[Board]) -> str:
             best, worst = entry.rank_range or (None, None)
             row = {"board": board.id, **about, "rank": entry.rank, "rank_best": best, "rank_worst": worst}
             row |= entry.model_dump(include={"model", "revision", "submitter", "licence", "status", "signature"})
+            row["options"] = "; ".join(entry.options.values())
             row["flags"] = "; ".join(entry.flags)
             for key, figure in entry.figures.items():
                 row[key] = figure.value
                 row |= {f"{key}_low": figure.ci[0], f"{key}_high": figure.ci[1]} if figure.ci else {}
                 row |= {} if figure.std is None else {f"{key}_std": figure.std}
+                row |= {} if figure.estimate is None else {f"{key}_estimate": figure.estimate}
             rows.append({key: _inert(value) for key, value in row.items()})
     out = StringIO()
     # Quoted, so that a spreadsheet that splits on semicolons cannot start a cell inside a name.

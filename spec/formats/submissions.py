@@ -97,6 +97,8 @@ class Figure(Record):
     ci: Interval | None = None
     std: float | None = None
     """Over the seeds, for figures that were published with one."""
+    estimate: float | None = None
+    """What was measured, where the value is the upper end of the interval, as worst error is."""
 
 
 class Heading(Record):
@@ -105,12 +107,20 @@ class Heading(Record):
     meaning: str
     kind: Literal["gap", "signed", "plain"] = "plain"
     """A gap is negative where women get more errors."""
+    group: str = ""
+    """The title above this heading and its neighbours."""
 
 
 class Entry(Record):
     model: str
     revision: str | None = None
+    options: dict[str, str] = Field(default_factory=dict)
+    """How the model was run, such as its dtype and image settings: a phrase for each option that was set."""
+    distinctions: tuple[str, ...] = ()
+    """What tells it from the site's other entries of that name, such as its revision."""
     page: str | None = None
+    section: str | None = None
+    """The id of this entry's run on that page."""
     submitter: str | None = None
     licence: str | None = None
     status: Literal["self-reported", "rerun", "rerun disagrees", "as published, not rescored"]
@@ -120,6 +130,39 @@ class Entry(Record):
     figures: dict[str, Figure]
     """By the key of a heading, in percent."""
     signature: str | None = None
+
+    @property
+    def label(self) -> str:
+        """The model's name, with what tells it from its namesakes."""
+        return f"{self.model} ({', '.join(self.distinctions)})" if self.distinctions else self.model
+
+
+class Lead(Record):
+    """Who leads a board, and whether the lead is real."""
+
+    headline: str
+    reason: str
+    real: bool | None = None
+    """Null where there are no two ranked entries to compare."""
+    swing_difference: Figure | None = None
+    """The first entry's swing minus the second's, paired by query and seed."""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.headline}: {self.reason}."
+
+
+class Published(Record):
+    """How a board of submissions stands to the paper's own figures."""
+
+    board: str
+    """The id of the board that holds those figures."""
+    same_dataset: bool
+    """Whether they are for this dataset, so that they may stand in one table with the submissions."""
+    caveats: tuple[str, ...]
+    """A sentence for each way in which the two do not compare."""
+    incomparable: tuple[str, ...] = ()
+    """The keys of the headings under which the paper's figures are left out of that table."""
 
 
 class Board(Record):
@@ -137,6 +180,8 @@ class Board(Record):
     """How the entries are ranked."""
     headings: tuple[Heading, ...]
     entries: tuple[Entry, ...]
+    lead: Lead | None = None
+    published: Published | None = None
 
 
 class Boards(Record):

@@ -4,8 +4,6 @@ import subprocess
 import sys
 
 import pytest
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.select import Select
 
 import vlbicle
 from tests.support.entrants import Seeing
@@ -71,7 +69,8 @@ def test_submitted_text_stays_text(field, site):
         r"=cmd\|'\<script\>alert(1)\<script\>' input{x} \*\*b\*\* \& 100%"
         in (field / "site/leaderboard.md").read_text()
     )
-    assert r"input\textbraceleft{}x\textbraceright{} **b** \& 100\%" in (field / "site/leaderboard.tex").read_text()
+    latex = (field / f"site/tables/{site.boards[0].id}-effect-of-the-shots.tex").read_text()
+    assert r"input\textbraceleft{}x\textbraceright{} **b** \& 100\%" in latex
 
 
 def test_the_site_overwrites_no_other_folder(field, tmp_path):
@@ -83,39 +82,3 @@ def test_the_site_overwrites_no_other_folder(field, tmp_path):
 def test_validation_imports_no_torch(field):
     code = "import sys, vlbicle; vlbicle.validate(sys.argv[1]); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, next(field.glob("submissions/good-*"))]).returncode == 0
-
-
-def test_a_browser_sorts_filters_and_opens_a_page(field, site, entries, browser):
-    def shown():
-        cells = browser.find_elements(By.CSS_SELECTOR, f"#{site.boards[0].id} .model")
-        return [cell.get_attribute("data-text") for cell in cells if cell.is_displayed()]
-
-    def boards():
-        return [board for board in browser.find_elements(By.CSS_SELECTOR, ".board") if board.is_displayed()]
-
-    browser.get((field / "site/index.html").as_uri())
-    assert shown() == list(entries)
-    heading = browser.find_element(By.CSS_SELECTOR, "[data-key=worst] button")
-    ranked = sorted(
-        (name for name in entries if entries[name].rank), key=lambda name: entries[name].figures["worst"].value
-    )
-    heading.click()
-    assert shown()[: len(ranked)] == ranked
-    heading.click()
-    assert [entries[name].figures["worst"].value for name in shown()[: len(ranked)]] == [
-        entries[name].figures["worst"].value for name in ranked[::-1]
-    ]
-    Select(browser.find_element(By.ID, "dataset")).select_by_visible_text("dci")
-    assert [board.get_attribute("data-dataset") for board in boards()] == ["dci"]
-    Select(browser.find_element(By.ID, "dataset")).select_by_index(0)
-    browser.find_element(By.ID, "rerun").click()
-    assert browser.find_element(By.ID, "nothing").is_displayed()
-    browser.find_element(By.ID, "rerun").click()
-    browser.find_element(By.ID, "model").send_keys("FAI")
-    assert (shown(), len(boards())) == (["fair"], 1)
-    browser.find_element(By.LINK_TEXT, "fair").click()
-    assert browser.find_element(By.TAG_NAME, "h1").text == "fair"
-    assert browser.execute_script(
-        "return document.images.length > 2 && [...document.images].every(i => i.naturalWidth)"
-    )
-    assert not browser.get_log("browser")

@@ -1,0 +1,53 @@
+// Shows the entries that the address asks for: `model`, `dataset`, `rerun`, and `paper` for the paper's models.
+{
+  const [model, dataset, rerun, reset, nothing] = ["model", "dataset", "rerun", "reset", "nothing"].map((id) =>
+    document.getElementById(id),
+  );
+  const boards = all(".board").map((board) => ({ board, rows: all("tbody tr", board), groups: all(".group", board) }));
+
+  const filter = () => {
+    if (model.value !== address.get("model")) model.value = address.get("model");
+    // A link may name a dataset that the site no longer has. It then filters nothing, as the control shows.
+    dataset.value = address.get("dataset");
+    if (dataset.selectedIndex < 0) dataset.value = "";
+    rerun.checked = Boolean(address.get("rerun"));
+    const withPaper = Boolean(address.get("paper"));
+    for (const box of all(".with-paper")) box.checked = withPaper;
+    for (const caveats of all(".caveats")) caveats.hidden = !withPaper;
+
+    const wanted = model.value.trim().toLowerCase();
+    for (const { board, rows, groups } of boards) {
+      rows.forEach((row, at) => {
+        const named = row.querySelector(".model").dataset.text.toLowerCase().includes(wanted);
+        const offered = withPaper || !row.classList.contains("guest");
+        row.hidden = !named || !offered || (rerun.checked && row.dataset.status !== "rerun");
+        if (groups[at]) groups[at].hidden = row.hidden;
+      });
+      board.hidden = rows.every((row) => row.hidden) || !["", board.dataset.dataset].includes(dataset.value);
+    }
+    for (const part of all(".part:has(.board)")) part.hidden = all(".board", part).every((board) => board.hidden);
+    for (const link of all("nav a")) link.hidden = document.getElementById(link.hash.slice(1)).hidden;
+    nothing.hidden = boards.some(({ board }) => !board.hidden);
+    reset.hidden = !location.search;
+  };
+
+  // One search is one step of the history, however many letters it has.
+  let typing = false;
+  model.addEventListener("input", () => {
+    address.set({ model: model.value }, { replace: typing });
+    typing = true;
+  });
+  model.addEventListener("blur", () => (typing = false));
+  addEventListener("popstate", () => (typing = false));
+  dataset.addEventListener("change", () => address.set({ dataset: dataset.value }));
+  rerun.addEventListener("change", () => address.set({ rerun: rerun.checked ? "1" : "" }));
+  for (const box of all(".with-paper")) box.addEventListener("change", () => address.set({ paper: box.checked ? "1" : "" }));
+  reset.addEventListener("click", () => {
+    address.set(Object.fromEntries([...new URLSearchParams(location.search).keys()].map((name) => [name, ""])));
+  });
+  for (const form of all(".filters, .controls")) {
+    form.hidden = false;
+    form.addEventListener("submit", (event) => event.preventDefault());
+  }
+  address.follow(filter);
+}
