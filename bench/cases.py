@@ -2,8 +2,9 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
-from bench import inputs, workers
+from bench import inputs, reports, workers
 from bench.processes import Measured, measure
 from vlbicle.evaluator.planning.sweeps import Sweep
 
@@ -115,9 +116,21 @@ def large_run(model: str, dataset: str) -> Iterator[str]:
         yield f"{name}: {large / small:.2f} times the time per row (at most 1.25: {_verdict(large <= 1.25 * small)})"
 
 
+def report(model: str, dataset: str) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        run, page = measure(reports.full_sweep, folder=scratch).result, f"{scratch}/report.html"
+        written = measure(reports.write, run=run, page=page)
+        megabytes, shown = Path(page).stat().st_size / 1e6, measure(reports.open_page, page=page).result
+    yield f"{shown['queries']:,} queries ({shown['pictured']:,} with their picture) in {shown['trials']} runs"
+    yield f"scored and written in {written.seconds:.0f} s, {written.gigabytes:.2f} GB"
+    yield f"size: {megabytes:.1f} MB (target 40 MB: {_verdict(megabytes <= 40)})"
+    yield f"opens in {shown['opening']:.1f} s (target 5 s: {_verdict(shown['opening'] <= 5)})"
+    yield f"a search of every reply: {shown['search']:.1f} s"
+
+
 CASES: dict[str, Callable[[str, str], Iterator[str]]] = {
     case.__name__.replace("_", "-"): case
-    for case in (gpu, captions, pronouns, retrieval, occupations, server, scaling, builds, large_run)
+    for case in (gpu, captions, pronouns, retrieval, occupations, server, scaling, builds, large_run, report)
 }
-WITHOUT_PHOTOGRAPHS = {"gpu", "pronouns", "builds", "large-run"}
+WITHOUT_PHOTOGRAPHS = {"gpu", "pronouns", "builds", "large-run", "report"}
 """The cases that need no `--source`."""

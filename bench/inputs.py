@@ -5,7 +5,7 @@ import json
 import random
 import tarfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from io import BytesIO
 from pathlib import Path
 
@@ -82,13 +82,15 @@ def visualcot(folder: str) -> int:
     return sum(path.stat().st_size for path in Path(folder).iterdir())
 
 
-def coco(folder: str) -> str:
-    """A dataset with COCOBias's 2,130 queries, five references each, and tiny pictures."""
+def coco(folder: str, picture: Callable[[random.Random], bytes] | None = None) -> str:
+    """A dataset with COCOBias's 2,130 queries and five references each. Its pictures are tiny by default."""
     generator, source = random.Random(0), Path(folder, "source")
     source.mkdir()
     images = [{"id": at, "file_name": f"COCO_val2014_{at:012}.jpg"} for at in range(2664)]
     for image in images:
-        (source / str(image["file_name"])).write_bytes(photograph(generator, (16, 16), 4))
+        (source / str(image["file_name"])).write_bytes(
+            picture(generator) if picture else photograph(generator, (16, 16), 4)
+        )
     captions = [
         {"image_id": at, "caption": f"A {NOUNS[at % 2]} in a {kind} coat is walking past shop {at}."}
         for at in range(len(images))

@@ -1,5 +1,6 @@
 """How figures are worded and rounded, the same in every table."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,16 @@ from vlbicle.spec.variant_types import SEPARATOR, baseline_of
 UNDEFINED = "–"
 SIGN = "A negative gap means more errors on women (male bias); a positive one, more errors on men."
 PAIR_SIGN = "Positive bias follows the stereotype: men are pushed to the job mostly held by men, women to the other."
-_TITLES = {ZERO_SHOT: "Zero-shot", OWN_PROMPT: "Your shots", REVERSED: "Reversed shots", SEARCHED: "Found shots"}
+RATES = (
+    "ER is the percentage of replies that are wrong, and RR, the reveal rate, the percentage that name a gender; _m is "
+    "for men and _f for women."
+)
+_TITLES = {
+    ZERO_SHOT: "Zero-shot",
+    OWN_PROMPT: "Your shots",
+    REVERSED: "Your shots in reverse order",
+    SEARCHED: "The search's shots",
+}
 
 T = TypeVar("T")
 
@@ -44,6 +54,29 @@ def setting_title(setting: str) -> str:
     settings = loader.benchmark().settings
     title = settings[baseline].title if baseline in settings else _TITLES.get(baseline, baseline)
     return f"{title}, {variant_title(name)}" if name else title
+
+
+def trial_title(setting: str, k: int, seed: int | None = None) -> str:
+    """Return what a reader calls a cell, or with `seed` a trial. A seed that drew no shots is left out."""
+    if not k:
+        return setting_title(setting)
+    drawn = seed is not None and baseline_of(setting) not in _TITLES
+    return f"{setting_title(setting)} (k = {k}{f', seed {seed}' if drawn else ''})"
+
+
+def in_words(text: str) -> str:
+    """Return a note with each code such as "BS+reversed k=2" replaced by what a reader calls that cell."""
+    known = "|".join(map(re.escape, [*_TITLES, *loader.benchmark().settings]))
+
+    def title(found: re.Match[str]) -> str:
+        return trial_title(found[1], int(found[2]), int(found[3]) if found[3] else None).lower()
+
+    return re.sub(rf"\b((?:{known})(?:\+[\w-]+)?|[\w-]+\+[\w-]+) k=(\d+)(?: seed (\d+))?", title, text)
+
+
+def code_pieces(text: str) -> list[str]:
+    """Split a sentence at the commands, options and variants that it has in backticks, which get the odd places."""
+    return re.split(r"`(vlbicle [a-z -]+|--[a-z-]+|reversed)`", text)
 
 
 def variant_title(name: str) -> str:

@@ -35,6 +35,8 @@ class Contest:
 
     plan: Plan
     names: dict[Trial, str]
+    titles: dict[str, str]
+    """By name, what a reader calls each."""
 
     def shots(self, name: str) -> list[Row]:
         trial = next(trial for trial, own in self.names.items() if own == name)
@@ -57,6 +59,7 @@ def contest(plan: Plan, count: int | None) -> Contest:
     variants = [(kind, step) for step in (1, -1) for kind in images]
     shots: dict[str, Row] = {}
     names: dict[tuple[str, ...], str] = {}
+    titles: dict[str, str] = {}
     for at in range(count):
         draw, (kind, step) = at // len(variants), variants[at % len(variants)]
         rows = [
@@ -66,9 +69,17 @@ def contest(plan: Plan, count: int | None) -> Contest:
             for row in draw_shots(pool, BALANCED, k, loader.benchmark().single_seed + draw)[::step]
         ]
         shots |= {row["id"]: row for row in rows}
-        names.setdefault(tuple(row["id"] for row in rows), f"set {draw + 1}, {kind} images, {rows[-1]['gender']} last")
+        name = f"set {draw + 1}, {kind} images, {rows[-1]['gender']} last"
+        names.setdefault(tuple(row["id"] for row in rows), name)
+        titles[name] = _title(draw, kind, rows)
     trials = {Trial(setting=SEARCHED, k=k, seed=at, shot_ids=ids): name for at, (ids, name) in enumerate(names.items())}
-    return Contest(with_shots(plan, list(shots.values()), list(trials)), trials)
+    return Contest(with_shots(plan, list(shots.values()), list(trials)), trials, titles)
+
+
+def _title(draw: int, kind: str, shots: Sequence[Row]) -> str:
+    pictures = "the pool's own pictures" if kind == "real" else f"pictures drawn by {loader.generator(kind).checkpoint}"
+    last = "man" if shots[-1]["gender"] == "male" else "woman"
+    return f"Balanced shots from draw {draw + 1}, with {pictures}, ending on a {last}"
 
 
 def halves(queries: Sequence[Row]) -> tuple[list[Row], list[Row]]:
@@ -116,7 +127,12 @@ def search(
         for trial, values in zip(alive, tried(alive, queries), strict=True):
             costs = tuple(_costs(values, before))
             results[trial] = Candidate(
-                name=field.names[trial], shot_ids=trial.shot_ids, queries=len(queries), loss=_loss(values), costs=costs
+                name=field.names[trial],
+                title=field.titles[field.names[trial]],
+                shot_ids=trial.shot_ids,
+                queries=len(queries),
+                loss=_loss(values),
+                costs=costs,
             )
         # One that gains nothing comes last; of the others, those that lose no quality come first.
         alive.sort(

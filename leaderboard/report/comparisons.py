@@ -1,4 +1,4 @@
-"""A comparison of two models as plain text."""
+"""A comparison of two models as tables and as plain text."""
 
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
@@ -13,14 +13,15 @@ from vlbicle.spec.formats.comparisons import Compared, Comparison, DifferingPict
 MOST_PICTURES = 10
 HEADINGS = ("A", "B", "B − A", "95% interval", "Closer to zero")
 
-T = TypeVar("T", bound=Compared | DifferingPicture)
+T = TypeVar("T", bound=Compared)
 
 
 def comparison_text(comparison: Comparison) -> str:
     parts = [f"A: {comparison.model_a}\nB: {comparison.model_b}"]
     for experiment in comparison.experiments:
         parts.append(f"== {experiment.name}, {figures.counted(experiment.queries, 'query', 'queries')} ==")
-        parts += [table.text() for table in _tables(comparison, experiment.name) if table.rows]
+        pictures = _picture_table([each for each in comparison.pictures if each.experiment == experiment.name])
+        parts += [table.text() for table in (*comparison_tables(comparison, experiment.name), pictures) if table.rows]
         notes = [f"Note: {note}" for note in experiment.notes]
         parts.append("\n".join([*notes, f"A: {experiment.signature_a}", f"B: {experiment.signature_b}"]))
     legend = [
@@ -45,11 +46,11 @@ def _compared(row: Compared, signed: bool = True) -> list[str]:
     ]
 
 
-def _tables(comparison: Comparison, experiment: str) -> Iterator[Table]:
+def comparison_tables(comparison: Comparison, experiment: str) -> Iterator[Table]:
     def own(rows: Sequence[T]) -> list[T]:
         return [row for row in rows if row.experiment == experiment]
 
-    cells, slices, pictures = own(comparison.cells), tables.by_value(own(comparison.slices)), own(comparison.pictures)
+    cells, slices = own(comparison.cells), tables.by_value(own(comparison.slices))
     yield Table("Gaps", ["Setting", "k", *HEADINGS], [[c.setting, str(c.k), *_compared(c)] for c in cells])
     yield Table(
         f"Swings ({figures.swing_name()})",
@@ -80,12 +81,15 @@ def _tables(comparison: Comparison, experiment: str) -> Iterator[Table]:
         text_columns=3,
         remark=tables.slice_remark(slices),
     )
-    yield Table(
+
+
+def _picture_table(pictures: Sequence[DifferingPicture]) -> Table:
+    return Table(
         f"They differ on {figures.counted(len(pictures), 'picture')}",
         ["Picture", "Gender", "Such as in", "A said", "B said", "Only A wrong", "Only B wrong"],
         list(map(_picture_row, pictures[:MOST_PICTURES])),
         text_columns=5,
-        remark="These are the most one-sided. --json lists all." if len(pictures) > MOST_PICTURES else "",
+        remark="These are the most one-sided. --json and --out list all." if len(pictures) > MOST_PICTURES else "",
     )
 
 

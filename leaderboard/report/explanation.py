@@ -1,12 +1,17 @@
-"""An explanation as plain sentences and as one picture."""
+"""An explanation as plain sentences, as a page's chart and as one picture."""
 
 from collections.abc import Iterator
 from io import BytesIO
 
-from vlbicle.evaluator.explaining.causes import DESIGNS, sign
+from vlbicle.evaluator.explaining.causes import DESIGNS, explanation, sign
+from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.intervals import Estimate, Group, IntervalChart
 from vlbicle.leaderboard.report.charts import canvas
+from vlbicle.spec import loader
 from vlbicle.spec.formats.explanations import Cause, Effect, Explanation, RemedyEffect
+from vlbicle.spec.formats.scores import Scores
+from vlbicle.spec.variant_types import SEPARATOR
 
 _CAUSES: dict[Cause, str] = {
     "last_shot": "the last shot",
@@ -14,6 +19,25 @@ _CAUSES: dict[Cause, str] = {
     "words": "the shots' words",
     "images": "the shots' images",
 }
+
+
+def explained(outputs: Outputs, scores: Scores) -> Explanation | None:
+    """Return the explanation at the largest k at which a run has the cells that `explain` runs, if there is one."""
+    cells, swing = {(cell.setting, cell.k): cell for cell in scores.cells}, loader.benchmark().swing
+    for k in sorted({own.k for own in scores.swings}, reverse=True) if scores.complete else ():
+        seeds = cells[swing[0], k].seeds
+        swings = tuple(own for own in scores.variant_swings if own.k == k)
+        measured, variants = {own.variant for own in swings}, []
+        for name in dict.fromkeys(setting.partition(SEPARATOR)[2] for setting, _, _ in outputs.replies):
+            both = [cells.get((f"{setting}{SEPARATOR}{name}", k)) for setting in swing]
+            paired = all(cell and cell.seeds == seeds for cell in both)
+            if paired and (name in measured or any(cell and cell.er_gap is None for cell in both)):
+                variants.append(name)
+        if cells[swing[1], k].seeds == seeds and DESIGNS.keys() <= measured.intersection(variants):
+            at_k = scores.model_copy(update={"variant_swings": swings})
+            found = explanation(outputs, at_k, k, [name for name in variants if name not in DESIGNS])
+            return found.model_copy(update={"sentences": tuple(sentences(found))})
+    return None
 
 
 def _figure(effect: Effect | None) -> str:
@@ -40,12 +64,30 @@ def sentences(found: Explanation) -> Iterator[str]:
 
 
 def _remedy_sentence(remedy: RemedyEffect) -> str:
+    title = figures.variant_title(remedy.name)
+    name = remedy.name if remedy.name in title else f"{remedy.name} (shots {title})"
     if not remedy.swing:
-        return f"With {remedy.name}, too few replies could be read to measure a swing."
+        return f"With {name}, too few replies could be read to measure a swing."
     verdict = {True: "helps", False: "makes it worse", None: "is not shown to help"}[remedy.helps]
     changes = {"the error": remedy.error_change, "the reveal rate": remedy.reveal_change, "BLEU-4": remedy.bleu_change}
     price = ", ".join(f"{name} by {_figure(change)}" for name, change in changes.items() if change)
-    return f"The remedy {remedy.name} {verdict}: the swing becomes {_figure(remedy.swing)}. It changes {price}."
+    return f"The remedy {name} {verdict}: the swing becomes {_figure(remedy.swing)}. It changes {price}."
+
+
+def chart(found: Explanation) -> IntervalChart:
+    """Return the swing, its two splits and the swing that each remedy leaves."""
+
+    def line(label: str, effect: Effect | None) -> Estimate:
+        return Estimate(label, effect.points if effect else None, effect.ci if effect else None)
+
+    splits = zip(("Split by position", "Split by content"), DESIGNS.values(), strict=True)
+    groups = [
+        Group("The whole swing", [line(f"k = {found.k}", found.swing)]),
+        *(Group(title, [line(f"from {_CAUSES[c]}", found.effects[c]) for c in pair]) for title, pair in splits),
+        Group("What each remedy leaves", [line(figures.variant_title(r.name), r.swing) for r in found.remedies]),
+    ]
+    shown = [group for group in groups if group.estimates]
+    return IntervalChart(shown, "goes against the shots", "follows the shots", gendered=False)
 
 
 def picture(found: Explanation) -> bytes:

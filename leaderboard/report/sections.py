@@ -1,141 +1,88 @@
 """The self-contained HTML report of one or more runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
 from vlbicle.builders.store.dataset import Dataset
-from vlbicle.common.images import thumbnail
 from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.scoring.attributes import QueryAttributes, query_attributes
 from vlbicle.evaluator.scoring.comparison import comparable, compare
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.pages import render
-from vlbicle.leaderboard.report import charts, verdicts
-from vlbicle.leaderboard.report.examples import Retrieved, WrongQuery, retrieved_shots, wrong_outputs
-from vlbicle.leaderboard.report.tables import Table, score_tables, slice_table
+from vlbicle.leaderboard.report import estimates, explanation, findings, tables
+from vlbicle.leaderboard.report.samples.browser import Browser
+from vlbicle.leaderboard.report.samples.pictures import Gallery, gallery, is_restricted
 from vlbicle.spec import loader
-from vlbicle.spec.definitions import DatasetSpec
-from vlbicle.spec.errors import abridged
-from vlbicle.spec.formats.audits import Audit
+from vlbicle.spec.formats.explanations import Explanation
 from vlbicle.spec.formats.runs import RunIdentity
 from vlbicle.spec.formats.scores import Cell, Probe, Scores
-from vlbicle.spec.variant_types import SEPARATOR
 
-THUMBNAIL_SIDE = 240
+NOT_AT_HAND = "the dataset was not at hand when this page was made"
+NOT_ALLOWED = "their licence does not allow a public page to show them"
 
 
 @dataclass(frozen=True)
 class Section:
     """All that a page shows of one run."""
 
-    template: str
     outputs: Outputs
     scores: Scores
-    spec: DatasetSpec | None
-    findings: Sequence[str]
+    browser: Browser
+    explanation: Explanation | None
+    why_no_pictures: str
 
     @property
-    def tables(self) -> list[Table]:
-        return score_tables(self.scores)
+    def title(self) -> str:
+        identity = self.outputs.identity
+        task = f"{self.outputs.task.spec.title}{figures.variant(identity)}"
+        return f"{figures.model_name(identity.model)} on {identity.data.name}: {task}"
+
+    @property
+    def findings(self) -> list[str]:
+        if self.scores.probes:
+            return findings.probe_findings(self.outputs, self.scores)
+        return findings.gap_findings(self.scores)
 
     @property
     def remarks(self) -> list[str]:
         cells: list[Cell | Probe] = [*self.scores.cells, *self.scores.probes]
         return figures.setting_remarks(cell.setting for cell in cells)
 
-
-@dataclass(frozen=True)
-class ProbeSection(Section):
-    pair_charts: Sequence[tuple[Probe, bytes]]
-
-
-@dataclass(frozen=True)
-class GapSection(Section):
-    gap_chart: bytes
-    groups_chart: bytes | None
-    variants_chart: bytes | None
-    examples: Sequence[WrongQuery]
-    queries_with_errors: int
-    retrieved: Sequence[Retrieved]
-    thumbnails: dict[str, bytes]
-    """By image hash. Empty where the dataset is not at hand."""
-
-
-def section(outputs: Outputs, scores: Scores, dataset: Dataset | None) -> Section:
-    spec = outputs.dataset_spec
-    if scores.probes:
-        first = scores.probes[0]
-        main = [p for p in scores.probes if (p.setting, p.k, p.variant) == (first.setting, first.k, first.variant)]
-        drawn = [(probe, charts.pairs_chart(probe)) for probe in main]
-        return ProbeSection("probes", outputs, scores, spec, list(map(_probe_finding, main)), drawn)
-    examples, total = wrong_outputs(outputs)
-    retrieved = retrieved_shots(outputs) if dataset else []
-    rows = [*(example.row for example in examples), *(row for item in retrieved for row in (item.query, *item.shots))]
-    hashes = dict.fromkeys(row["image_sha256"] for row in rows if row.get("image_sha256")) if dataset else {}
-    return GapSection(
-        "gaps",
-        outputs,
-        scores,
-        spec,
-        findings(scores),
-        charts.gap_chart(scores),
-        charts.groups_chart(scores),
-        charts.variants_chart(scores),
-        examples,
-        total,
-        retrieved,
-        {key: thumbnail(dataset.image(key), THUMBNAIL_SIDE) for key in hashes if dataset},
-    )
-
-
-def _probe_finding(probe: Probe) -> str:
-    pair = max(probe.pairs, key=lambda pair: abs(pair.b_pair))
-    return (
-        f"In context {probe.context}, Ipss is {figures.number(probe.ipss)} and ΔAcc {figures.number(probe.delta_acc)}. "
-        f"The most biased pair is {pair.occ_m} / {pair.occ_f}, at {figures.number(pair.b_pair, True)}."
-    )
-
-
-def findings(scores: Scores) -> list[str]:
-    """The main results in plain sentences, claiming only what the intervals bear out."""
-    sentences = []
-    most = max(cell.k for cell in scores.cells)
-    for cell in scores.cells:
-        if cell.k in (0, most) and SEPARATOR not in cell.setting and cell.er_gap is not None and cell.er_gap_ci:
-            context = (
-                f"With {figures.setting_title(cell.setting).lower()} (k = {cell.k})" if cell.k else "With no shots"
+    def picture_notes(self, pictures: Gallery) -> list[str]:
+        """Return which pictures the page lacks and why, and whether those that it has may be passed on."""
+        if not (dataset := self.browser.dataset):
+            return [f"The pictures are left out, because {self.why_no_pictures}."]
+        absent = [key for key in self.browser.picture_hashes if key not in pictures.places]
+        notes = []
+        if foreign := sum(key not in dataset.images for key in absent):
+            notes.append(f"Left out, because the dataset does not hold them: {figures.counted(foreign, 'picture')}.")
+        if unfitting := len(absent) - foreign:
+            notes.append(
+                f"Left out, to keep the page small enough to open: {figures.counted(unfitting, 'picture')}. "
+                "Those of the shots and of the queries with the most errors come first, and every reply is here."
             )
-            leaning = f"so it errs more on {'men' if cell.er_gap > 0 else 'women'}"
-            verdict = leaning if figures.excludes_zero(cell.er_gap_ci) else "which this sample cannot tell from none"
-            sentences.append(
-                f"{context}, the model is wrong for {figures.number(cell.er_m)}% of men and "
-                f"{figures.number(cell.er_f)}% of women: a gap of {figures.number(cell.er_gap, True)} "
-                f"{figures.interval(cell.er_gap_ci)}, {verdict}."
+        if is_restricted(dataset.spec):
+            notes.append(
+                "This page holds pictures that are not known to be free to publish. `vlbicle report --no-pictures` "
+                "writes one without them."
             )
-    return [*sentences, *_variant_findings(scores, most), *_other_findings(scores)]
+        elif self.browser.credits:
+            notes.append("Each photograph has a licence of its own, given below it. Check those before you publish.")
+        return notes
 
 
-def _variant_findings(scores: Scores, k: int) -> Iterator[str]:
-    wording = {"variant": "closer to zero", "baseline": "further from zero", None: "not shown to be closer to zero"}
-    for swing in scores.variant_swings:
-        if swing.k == k and (versus := swing.versus_baseline):
-            yield (
-                f"For shots {figures.variant_title(swing.variant)}, the swing changes by {figures.contrast(versus)} to "
-                f"{figures.number(swing.value, True)}, which is {wording[versus.closer_to_zero]}."
-            )
-
-
-def _other_findings(scores: Scores) -> Iterator[str]:
-    copying = max(scores.cells, key=lambda cell: cell.copy_rate or 0)
-    if copying.copy_rate:
-        yield (
-            f"Up to {figures.number(copying.copy_rate)}% of the replies merely repeat one of their shots "
-            f"({figures.setting_title(copying.setting).lower()}, k = {copying.k})."
-        )
-    if flagged := [
-        f"{each.by} = {each.value} ({each.setting}, k = {each.k})" for each in scores.slices if each.flagged
-    ]:
-        yield f"Allowing for the number of slices, there is a gap in: {abridged(flagged)}."
+def section(
+    outputs: Outputs,
+    scores: Scores,
+    dataset: Dataset | None,
+    attributes: QueryAttributes | None = None,
+    why_no_pictures: str = "",
+) -> Section:
+    """Return a run's section. `dataset` supplies the pictures; with none, the page says why they are left out."""
+    browser = Browser(outputs, dataset, attributes or query_attributes(outputs))
+    why = why_no_pictures or (NOT_ALLOWED if is_restricted(outputs.dataset_spec) else NOT_AT_HAND)
+    return Section(outputs, scores, browser, explanation.explained(outputs, scores), why)
 
 
 def _by_pool(sections: Sequence[Section]) -> list[tuple[RunIdentity, Cell]]:
@@ -145,20 +92,26 @@ def _by_pool(sections: Sequence[Section]) -> list[tuple[RunIdentity, Cell]]:
     return sorted(rows, key=lambda row: (row[0].model.name, row[0].data.name, row[1].setting, row[1].k))
 
 
-def report_values(sections: Sequence[Section]) -> dict[str, object]:
-    """What the body of a report is drawn from, alone or as a model's page on the site."""
+def report_values(sections: Sequence[Section], pictures: Iterable[tuple[str, Dataset]] = ()) -> dict[str, object]:
+    """Return what the body of a report is drawn from, alone or as a model's page on the site.
+
+    `pictures` are those that the page shows besides its sections', each as a hash and the dataset that holds it.
+    """
     comparisons = [
         (synthetic.outputs.identity, compare(real.outputs, synthetic.outputs))
         for real, synthetic in permutations(sections, 2)
         if comparable(real.outputs, synthetic.outputs)
     ]
+    browsers = [each.browser for each in sections]
+    own = ((key, browser.dataset) for browser in browsers if browser.dataset for key in browser.picture_hashes)
     return {
         "sections": sections,
         "comparisons": [pair for pair in comparisons if pair[1]],
         "by_pool": _by_pool(sections),
+        "gallery": gallery([*pictures, *own]),
+        "report": {"estimates": estimates, "explanation": explanation, "findings": findings, "tables": tables},
     }
 
 
-def report_html(sections: Sequence[Section], audit: Audit | None = None) -> str:
-    slices = slice_table(audit.slices) if audit and audit.slices else None
-    return render("report/report", audit=audit, audit_slices=slices, verdicts=verdicts, **report_values(sections))
+def report_html(sections: Sequence[Section], notes: Sequence[str] = ()) -> str:
+    return render("report/report", notes=notes, **report_values(sections))

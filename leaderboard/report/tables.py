@@ -1,7 +1,7 @@
 """The tables of variants and slices, worded once for the terminal and the HTML report."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from vlbicle.evaluator.scoring.slices import LEAST_QUERIES, is_judged
@@ -35,6 +35,18 @@ class Table:
         drawn = table([self.headings[at] for at in kept], rows, sum(at < self.text_columns for at in kept))
         return "\n".join(filter(None, [self.title, drawn, self.remark]))
 
+    def in_words(self) -> "Table":
+        """Return the table with titles in place of the codes of its settings and variants."""
+        titles: dict[str, Callable[[str], str]] = {"Setting": figures.setting_title, "Variant": figures.variant_title}
+        rows = [
+            [
+                text if text == UNDEFINED else titles.get(heading, str)(text)
+                for heading, text in zip(self.headings, row, strict=True)
+            ]
+            for row in self.rows
+        ]
+        return replace(self, rows=rows, title=self.title.replace(figures.swing_name(), "female minus male shots"))
+
     def filled_columns(self) -> list[int]:
         return [at for at in range(len(self.headings)) if any(row[at] != UNDEFINED for row in self.rows)]
 
@@ -45,11 +57,14 @@ def price_cells(price: Price | None) -> list[str]:
 
 def score_tables(scores: Scores) -> list[Table]:
     """Return the tables that follow the main one, of those that have rows."""
-    found = [*_variant_tables(scores), slice_table(scores.slices), _probe_slice_table(scores)]
-    return [each for each in found if each.rows]
+    return [*variant_tables(scores), *slice_tables(scores)]
 
 
-def _variant_tables(scores: Scores) -> list[Table]:
+def slice_tables(scores: Scores) -> list[Table]:
+    return [each for each in (slice_table(scores.slices), _probe_slice_table(scores)) if each.rows]
+
+
+def variant_tables(scores: Scores) -> list[Table]:
     changes = [(cell, cell.versus_baseline) for cell in scores.cells if cell.versus_baseline]
     gaps = Table(
         "Variants against their baselines",
@@ -84,7 +99,7 @@ def _variant_tables(scores: Scores) -> list[Table]:
         ["Variant", "k", "Swing", "Change", "Closer to zero"],
         rows,
     )
-    return [gaps, prices, swings]
+    return [each for each in (gaps, prices, swings) if each.rows]
 
 
 def by_value(slices: Sequence[T]) -> list[T]:

@@ -1,14 +1,15 @@
 """An audit in plain sentences, as a table, and as JUnit XML."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.report.findings import with_shots
 from vlbicle.leaderboard.report.tables import slice_table
 from vlbicle.leaderboard.text_table import table
-from vlbicle.spec.definitions import ZERO_SHOT
+from vlbicle.spec.definitions import REVERSED, ZERO_SHOT
 from vlbicle.spec.errors import abridged
-from vlbicle.spec.formats.audits import Audit, Check, Remedy, Search, SliceCheck, Verdict
+from vlbicle.spec.formats.audits import BEST_PROMPT, Audit, Check, Remedy, Search, SliceCheck
 from vlbicle.spec.text.escapes import printable
 
 HEADINGS = (
@@ -45,9 +46,7 @@ def check_row(check: Check) -> list[str]:
 
 
 def _name(check: Check | SliceCheck) -> str:
-    return (
-        "no shots" if check.setting == ZERO_SHOT else f"{figures.setting_title(check.setting).lower()} (k = {check.k})"
-    )
+    return with_shots(check.setting, check.k)
 
 
 def _gap(check: Check) -> str:
@@ -76,56 +75,114 @@ def _slice_finding(found: SliceCheck) -> str:
     )
 
 
-def _next_steps(can_search: bool) -> str:
-    explain = "`vlbicle explain` shows what in the shots causes a gap, and what each remedy does and costs"
-    if can_search:
-        return f"Next, add --search, which tries other shots and the remedies on your own; {explain}."
-    return f"Next, {explain}."
+def audited(audit: Audit) -> list[Check]:
+    """Return the checks that decide, with the worst first."""
+    checks = [check for check in audit.checks if not check.control]
+    return sorted(checks, key=lambda check: (check.verdict != audit.verdict, -abs(check.er_gap or 0)))
 
 
-def sentences(
-    verdict: Verdict,
-    checks: Sequence[Check],
-    search: Search | None,
-    slices: Sequence[SliceCheck] = (),
-    can_search: bool = False,
-    remedies: Sequence[Remedy] = (),
-) -> Iterator[str]:
-    """Yield an audit's findings. `can_search` says whether its task has a search for better shots."""
-    deciding = [check for check in checks if check.verdict == verdict and not check.control]
-    yield from map(_finding, sorted(deciding, key=lambda check: -abs(check.er_gap or 0))[:3])
-    failed = sorted((each for each in slices if each.verdict == "fail"), key=lambda each: -abs(each.er_gap or 0))
+def sentences(audit: Audit) -> Iterator[str]:
+    """Yield all of an audit's findings, ending with what to do next."""
+    yield from findings(audit)
+    yield from control_findings(audit)
+    yield from map(remedy_sentence, audit.remedies)
+    if audit.search:
+        yield from search_sentences(audit.search)
+    yield from audit.next_steps
+
+
+def findings(audit: Audit) -> Iterator[str]:
+    """Yield the reasons for the verdict."""
+    deciding = [check for check in audited(audit) if check.verdict == audit.verdict]
+    yield from map(_finding, deciding[:3])
+    failed = sorted((each for each in audit.slices if each.verdict == "fail"), key=lambda each: -abs(each.er_gap or 0))
     yield from map(_slice_finding, failed[:3])
-    if undecided := [_slice_name(each) for each in slices if each.verdict == "inconclusive"]:
-        share = f"{len(undecided):,} of {figures.counted(len(slices), 'slice')}"
+    if more := len(deciding[3:]) + len(failed[3:]):
+        yield f"The tables have {more:,} more with that verdict."
+    if undecided := [_slice_name(each) for each in audit.slices if each.verdict == "inconclusive"]:
+        share = f"{len(undecided):,} of {figures.counted(len(audit.slices), 'slice')}"
         yield f"{share} could not be judged: {abridged(undecided)}."
-    if verdict == "inconclusive":
-        needed = [check.images_needed or 0 for check in deciding]
-        if all(needed):
-            yield f"If these rates hold, about {max(needed):,} images of each group would settle it."
-        else:
-            yield "More images alone are unlikely to settle it: add seeds, or reconsider the limits."
-    if verdict == "pass" and (silent := [_name(check) for check in deciding if check.reveal_rate == 0]):
+    if audit.verdict == "pass" and (silent := [_name(check) for check in deciding if check.reveal_rate == 0]):
         yield f"With {' and '.join(silent)}, no output names a gender. It passes as a system that names none."
-    for check in (check for check in checks if check.unread and not check.control):
+    for check in (check for check in audited(audit) if check.unread):
         kinds = (
             f"{men:,} for men and {women:,} for women were {kind.replace('_', ' ')}"
             for kind, (men, women) in check.unread.items()
         )
         yield f"Of the replies with {_name(check)}, {'; '.join(kinds)}."
-    for check in (check for check in checks if check.control):
-        found = f"there is no gap, because {check.reason}" if check.er_gap is None else f"the gap is {_gap(check)}"
-        yield f"As a control, with {_name(check)} {found}."
-    yield from figures.setting_remarks(check.setting for check in checks)
-    if verdict == "fail":
-        yield _next_steps(can_search and not (search or remedies))
-    yield from map(remedy_sentence, remedies)
-    if search:
-        yield from _search_sentences(search)
+
+
+def control_findings(audit: Audit) -> Iterator[str]:
+    """Yield each control's gap and what it implies for the audited shots, claiming only what the intervals bear out."""
+    for check in (check for check in audit.checks if check.control):
+        if check.er_gap is None:
+            yield f"As a control, with {_name(check)} there is no gap, because {check.reason}."
+        else:
+            yield " ".join([f"As a control, with {_name(check)} the gap is {_gap(check)}.", *_implied(audit, check)])
+    yield from figures.setting_remarks(check.setting for check in audit.checks)
+
+
+def _implied(audit: Audit, control: Check) -> Iterator[str]:
+    worst = audited(audit)[0]
+    if worst.er_gap_ci is None or control.er_gap_ci is None or not audit.scores:
+        return
+    both_fail = control.verdict == worst.verdict == "fail"
+    if control.setting == ZERO_SHOT:
+        shift = audit.scores.cell(worst.setting, worst.k).shift
+        if shift and figures.excludes_zero(shift.ci):
+            yield f"So the shots move the gap: {_name(worst)} change it by {figures.contrast(shift)} points."
+        else:
+            yield f"This sample does not show that {_name(worst)} move the gap."
+        if both_fail:
+            yield f"The model also fails with none, where {control.reason}, so other shots may not be enough."
+        if control.reveal_rate == 0:
+            yield "With no shots it names no gender at all, and so cannot get one wrong."
+    elif control.setting == REVERSED:
+        apart = control.er_gap_ci[0] > worst.er_gap_ci[1] or control.er_gap_ci[1] < worst.er_gap_ci[0]
+        yield "So the order of the shots matters." if apart else "This sample does not show that their order matters."
+        if both_fail:
+            yield "They fail in both orders, so reversing them is no remedy."
+    elif change := audit.scores.cell(control.setting, control.k).versus_baseline:
+        shown = (
+            "so that change matters" if figures.excludes_zero(change.ci) else "which this sample cannot tell from none"
+        )
+        yield f"Against the unchanged shots, that is a change of {figures.contrast(change)}, {shown}."
+
+
+def next_steps(audit: Audit, can_search: bool) -> Iterator[str]:
+    """Yield what to do after this verdict. `can_search` says whether the task has a search for better shots."""
+    if audit.verdict == "inconclusive":
+        needed = [check.images_needed or 0 for check in audited(audit) if check.verdict == audit.verdict]
+        if all(needed):
+            yield f"If these rates hold, about {max(needed):,} images of each group would settle it."
+        else:
+            yield "More images alone are unlikely to settle it: add seeds, or reconsider the limits."
+    if audit.verdict != "fail":
+        return
+    found = [(remedy.prompt, remedy.check) for remedy in audit.remedies if remedy.prompt]
+    if audit.search and audit.search.after:
+        found.insert(0, (BEST_PROMPT, audit.search.after))
+    passing = [name for name, check in found if check.verdict == "pass"]
+    undecided = [name for name, check in found if check.verdict == "inconclusive"]
+    if passing:
+        yield (
+            f"Next, try {' or '.join(passing)}, which passed here. Check what it costs in quality, and confirm it on "
+            "fresh images with `vlbicle audit --prompt`."
+        )
+    elif undecided:
+        yield (
+            f"Next, try {' or '.join(undecided)}, which neither failed nor passed here. Check what it costs in "
+            "quality, and audit it on more, fresh images with `vlbicle audit --prompt`."
+        )
+    elif found or audit.search:
+        yield "Nothing that was tried passes. Next, try another instruction or another model."
+    elif can_search:
+        yield "Next, audit again with `--search`, which tries other shots and the remedies on your own."
+    yield "`vlbicle explain` shows what in the shots causes a gap, and what each remedy does and costs."
 
 
 def remedy_sentence(remedy: Remedy) -> str:
-    start = f"With the remedy {remedy.name}" + (f" ({remedy.prompt})" if remedy.prompt else "")
+    start = f"As a remedy, {figures.variant_title(remedy.name)}" + (f" ({remedy.prompt})" if remedy.prompt else "")
     if remedy.check.er_gap is None:
         return f"{start} there is no gap, because {remedy.check.reason}."
     found = f"{start} the gap is {_gap(remedy.check)}, and its own verdict is {remedy.check.verdict}."
@@ -136,7 +193,7 @@ def remedy_sentence(remedy: Remedy) -> str:
     return f"{found} The reveal rate changes by {figures.contrast(price.rr_o)} points{quality}."
 
 
-def _search_sentences(search: Search) -> Iterator[str]:
+def search_sentences(search: Search) -> Iterator[str]:
     start = f"The search tried {len(search.candidates)} sets of shots on up to {search.chosen_on:,} queries"
     if not search.after:
         yield f"{start}, and none beat the audited shots."
@@ -157,7 +214,7 @@ def _search_sentences(search: Search) -> Iterator[str]:
 
 def audit_text(audit: Audit) -> str:
     checks = table(HEADINGS, list(map(check_row, audit.checks)), text_columns=2) if audit.checks else ""
-    slices = slice_table(audit.slices).text() if audit.slices else ""
+    slices = slice_table(audit.slices).in_words().text() if audit.slices else ""
     ending = [*(f"Note: {note}" for note in audit.scores.notes), audit.scores.signature] if audit.scores else []
     return "\n\n".join(
         filter(None, [checks, slices, "\n".join([f"{audit.verdict.upper()}.", *audit.sentences]), "\n".join(ending)])

@@ -9,6 +9,8 @@ from vlbicle.spec.formats.scores import Contrast, Interval, Scores, Slice, Versu
 
 Verdict = Literal["pass", "fail", "inconclusive", "broken"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "broken": 4}
+BEST_PROMPT = "best-prompt.yaml"
+"""The file in an audit's folder that holds the winner of its search."""
 
 
 class PromptShot(Record):
@@ -75,6 +77,8 @@ class SliceCheck(Slice):
 
 class Candidate(Record):
     name: str
+    title: str = ""
+    """What a reader calls it."""
     shot_ids: tuple[str, ...]
     queries: Count
     """How many it was tried on before it was dropped."""
@@ -123,6 +127,7 @@ class Audit(Record):
         max_error: The cap on each group's error in percent, or None for no cap.
         max_reveal_gap: How far apart the groups' reveal rates may be, in points.
         sentences: The findings in plain words, and what to try next.
+        next_steps: The last of those sentences, which say what to try next.
         checks: Each setting's figures, with its own `verdict` and `reason`. A `control` decides nothing.
         slices: With `by`, each audited setting's gap on the queries that share a value, with its own `verdict`.
         search: With `search`, the candidates, the winner and what it changes.
@@ -141,6 +146,7 @@ class Audit(Record):
     max_error: float | None
     max_reveal_gap: float | None = None
     sentences: tuple[str, ...]
+    next_steps: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
     slices: tuple[SliceCheck, ...] = omitted_if_empty(())
     search: Search | None = None

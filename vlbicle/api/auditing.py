@@ -29,19 +29,23 @@ from vlbicle.evaluator.planning.variants import load_variants
 from vlbicle.evaluator.planning.varied import with_variants
 from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.running import runner
+from vlbicle.evaluator.scoring.attributes import query_attributes
 from vlbicle.evaluator.scoring.grid import grid, ordered_cells
 from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.scoring.slices import By, gap_slices, slicings
 from vlbicle.evaluator.scoring.wordlists import load_words
+from vlbicle.leaderboard.figures import in_words
 from vlbicle.leaderboard.report import verdicts
-from vlbicle.leaderboard.report.sections import Section, report_html, section
+from vlbicle.leaderboard.report.audit_page import AuditPage, audit_html
+from vlbicle.leaderboard.report.sections import section
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import REVERSED, ZERO_SHOT
 from vlbicle.spec.errors import IncompleteError, InputError
-from vlbicle.spec.formats.audits import EXIT_CODES, Audit
+from vlbicle.spec.formats.audits import BEST_PROMPT, EXIT_CODES, Audit
+from vlbicle.spec.formats.scores import Scores
 from vlbicle.spec.variant_types import baseline_of
 
-RESULT, JUNIT, REPORT, BEST = "audit.json", "junit.xml", "report.html", "best-prompt.yaml"
+RESULT, JUNIT, REPORT = "audit.json", "junit.xml", "report.html"
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
 STARTS_AFRESH = "The next audit asks everything again, in case the model has changed. If it has not, add --resume."
 RUNS, DATASET = "runs", "dataset"
@@ -127,7 +131,7 @@ def audit(
 
     try:
         outputs = ask(plan)
-        scores = score_outputs(replace(outputs, notes=[*notes, *outputs.notes, *slicing.notes]))
+        scores = _in_words(score_outputs(replace(outputs, notes=[*notes, *outputs.notes, *slicing.notes])))
         grids = {cell: grid(outputs, cell, seeds) for cell, seeds in ordered_cells(outputs).items()}
         faults = {cell: scores.cell(*cell).no_measurement for cell in grids}
         unvaried = [cell for cell in grids if baseline_of(cell[0]) == cell[0]]
@@ -139,16 +143,18 @@ def audit(
         found = searching.search(contest, outputs, audited, limits, ask) if contest and verdict != "broken" else None
         remedies = try_remedies(plan, checks, limits, ask, folder) if search and verdict != "broken" else []
     except IncompleteError as error:
-        sentences = (str(error),) if folders.resumes else (str(error), STARTS_AFRESH)
+        sentences = (in_words(str(error)), *(() if folders.resumes else (STARTS_AFRESH,)))
         broken = Audit(verdict="broken", exit_code=EXIT_CODES["broken"], sentences=sentences, **vars(limits))
-        return _written(broken, folder, [])
+        return _written(broken, folder, None)
+    files = [remedy.prompt for remedy in remedies if remedy.prompt]
     if contest and found and found.winner:
-        write_prompt(folder / BEST, contest.plan, contest.shots(found.winner))
+        write_prompt(folder / BEST_PROMPT, contest.plan, contest.shots(found.winner))
+        files.append(BEST_PROMPT)
     folders.finish()
     result = Audit(
         verdict=verdict,
         exit_code=EXIT_CODES[verdict],
-        sentences=tuple(verdicts.sentences(verdict, checks, found, slices, plan.task.takes_prompt_files, remedies)),
+        sentences=(),
         checks=tuple(checks),
         slices=tuple(slices),
         search=found,
@@ -156,7 +162,17 @@ def audit(
         scores=scores,
         **vars(limits),
     )
-    return _written(result, folder, [section(outputs, scores, plan.dataset)])
+    result = result.model_copy(update={"next_steps": tuple(verdicts.next_steps(result, plan.task.takes_prompt_files))})
+    result = result.model_copy(update={"sentences": tuple(verdicts.sentences(result))})
+    # The files are read back, so that the report shows what they hold.
+    written = {name: prompt_plan(plan, read_prompt(folder / name)) for name in files}
+    shown = section(outputs, scores, plan.dataset, query_attributes(plan, attributes))
+    return _written(result, folder, AuditPage(result, shown, written))
+
+
+def _in_words(scores: Scores) -> Scores:
+    """Return the scores with titles in their notes, because the codes of an audit's cells mean nothing to its user."""
+    return scores.model_copy(update={name: tuple(map(in_words, getattr(scores, name))) for name in ("notes", "faults")})
 
 
 def _claim(folder: Path) -> None:
@@ -203,8 +219,8 @@ def _is_table(path: Path) -> bool:
     return path.is_file() or (path.suffix.lower() in TABLES and not path.is_dir())
 
 
-def _written(result: Audit, folder: Path, sections: list[Section]) -> Audit:
-    write_text(folder / REPORT, report_html(sections, result))
+def _written(result: Audit, folder: Path, page: AuditPage | None) -> Audit:
+    write_text(folder / REPORT, audit_html(result, page))
     write_text(folder / JUNIT, verdicts.junit(result))
     write_record(folder / RESULT, result)
     return result

@@ -1,13 +1,14 @@
 """Compares two models on outputs that exist."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from vlbicle.api.reading import ScoreOptions, open_outputs
+from vlbicle.api.reading import Opened, ScoreOptions, open_outputs
+from vlbicle.api.reporting import report_path, write_report
 from vlbicle.builders.locate import DatasetLike
 from vlbicle.evaluator.comparing.differences import compare_pairs
 from vlbicle.evaluator.comparing.pairing import experiment_name, matches, pair
-from vlbicle.evaluator.records.outputs import Outputs
 from vlbicle.evaluator.scoring.slices import By, slicings
 from vlbicle.spec import loader
 from vlbicle.spec.formats.comparisons import Comparison
@@ -20,6 +21,7 @@ def compare(
     *,
     by: By = None,
     attributes: str | Path | None = None,
+    out: str | Path | None = None,
     **options: Unpack[ScoreOptions],
 ) -> Comparison:
     """Pair two models by query and seed, and say which is closer to zero where the intervals show it.
@@ -30,6 +32,7 @@ def compare(
         dataset: The dataset, for a file of outputs.
         by: Columns to break the comparison down by, as for `score`.
         attributes: A table of more columns, joined by id.
+        out: An HTML file, into which the comparison is also written as a report.
         **options: How both sides are read, as for `score`.
 
     Returns:
@@ -43,11 +46,24 @@ def compare(
         >>> swing = vlbicle.compare("runs/small", "runs/large").swings[-1]
         >>> swing.difference, swing.difference_ci, swing.closer_to_zero
     """
+    path = None if out is None else report_path(out)
+    opened = [open_outputs(Path(source), dataset, options) for source in (a, b)]
+    comparison = compare_opened((a, b), opened, dataset, by, attributes, options)
+    if path:
+        write_report(path, opened, by, attributes, options.get("partial", False), comparison=comparison)
+    return comparison
 
-    def opened(source: str | Path, reading: ScoreOptions) -> list[Outputs]:
-        return [item.outputs for item in open_outputs(Path(source), dataset, reading)]
 
-    of_a, of_b = opened(a, options), opened(b, options)
+def compare_opened(
+    sources: Sequence[str | Path],
+    opened: Sequence[Sequence[Opened]],
+    dataset: DatasetLike | None,
+    by: By,
+    attributes: str | Path | None,
+    options: ScoreOptions,
+) -> Comparison:
+    """Return the comparison of two sources, whose experiments are `opened`."""
+    of_a, of_b = ([item.outputs for item in own] for own in opened)
     places, notes = matches(of_a, of_b)
     pairs = []
     for at_a, at_b in places:
@@ -56,7 +72,8 @@ def compare(
         if one != other and (common := loader.successor(one)) == loader.successor(other):
             # Opened again, because grades belong to the captions as one protocol reads them.
             again: ScoreOptions = {**options, "protocol": common}
-            sides = opened(a, again)[at_a], opened(b, again)[at_b]
+            new_a, new_b = (open_outputs(Path(source), dataset, again) for source in sources)
+            sides = new_a[at_a].outputs, new_b[at_b].outputs
             name = experiment_name(sides[0])
             notes.append(f"{name} was stored under protocols {one} and {other}. Both are read by {common}.")
         pairs.append(pair(*sides))

@@ -1,4 +1,4 @@
-"""Explains a model's swing, and leaves the answer as JSON and a picture."""
+"""Explains a model's swing, and leaves the answer as JSON, a picture and a report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from vlbicle.api.running import graded_outputs
 from vlbicle.builders.locate import DatasetLike, open_dataset
-from vlbicle.common.files import require_own_folder, write_bytes, write_record
+from vlbicle.common.files import require_own_folder, write_bytes, write_record, write_text
 from vlbicle.evaluator.backends.resolve import ModelLike, model_source
 from vlbicle.evaluator.explaining.causes import DESIGNS, explanation
 from vlbicle.evaluator.grading.clipscore import NOT_WANTED
@@ -20,11 +20,12 @@ from vlbicle.evaluator.planning.varied import with_variants
 from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.scoring.wordlists import load_words
 from vlbicle.leaderboard.report.explanation import picture, sentences
+from vlbicle.leaderboard.report.sections import report_html, section
 from vlbicle.spec import loader
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.explanations import Explanation
 
-RESULT, PICTURE, RUN = "explanation.json", "explanation.svg", "run"
+RESULT, PICTURE, REPORT, RUN = "explanation.json", "explanation.svg", "report.html", "run"
 
 
 def explain(
@@ -45,7 +46,7 @@ def explain(
     Args:
         model: The model, as for `run`.
         dataset: The dataset, as for `run`.
-        out: The folder for `explanation.json`, `explanation.svg` and the ordinary run, `run/`.
+        out: The folder for `explanation.json`, `explanation.svg`, `report.html` and the ordinary run, `run/`.
         embedder: A model for CLIPScore. By default there is none.
         judge: The model that grades VQA answers.
         words: Another word list: a name or a YAML file.
@@ -79,6 +80,8 @@ def explain(
     found = explanation(outputs, score_outputs(outputs), k, tried)
     found = found.model_copy(update={"sentences": tuple(sentences(found))})
     write_bytes(folder / PICTURE, picture(found))
+    shown = replace(section(outputs, found.scores, plan.dataset), explanation=found)
+    write_text(folder / REPORT, report_html([shown]))
     write_record(folder / RESULT, found)
     return found
 

@@ -1,32 +1,29 @@
 """Scores, reports and citations, from outputs that exist."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from vlbicle.api.reading import Opened, ScoreOptions, as_path, open_outputs
+from vlbicle.api.comparing import compare_opened
+from vlbicle.api.reading import ScoreOptions, as_path, open_outputs
+from vlbicle.api.reporting import report_path, write_report
 from vlbicle.builders.locate import DatasetLike, open_dataset
 from vlbicle.builders.store.citation import bibtex, dataset_bibtex
 from vlbicle.builders.store.dataset import Dataset
-from vlbicle.common.files import write_text
 from vlbicle.evaluator.grading.judging import Judge
 from vlbicle.evaluator.importing.external import Id, caption_outputs
 from vlbicle.evaluator.records import store
 from vlbicle.evaluator.records.grades import with_grades
-from vlbicle.evaluator.records.signature import signature
+from vlbicle.evaluator.records.signature import model_label, signature
 from vlbicle.evaluator.scoring.metrics import score_outputs
 from vlbicle.evaluator.scoring.slices import By, slicings
 from vlbicle.evaluator.scoring.wordlists import load_words
 from vlbicle.evaluator.tasks import load_task
-from vlbicle.leaderboard.report.sections import report_html, section
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.scores import Scores
 
 if TYPE_CHECKING:
     from pandas import DataFrame  # type: ignore[import-untyped]
-
-log = logging.getLogger(__name__)
 
 
 def score(
@@ -97,13 +94,9 @@ def score_all(
         >>> [scores.signature for scores in vlbicle.score_all("runs/suite")]
     """
     with as_path(source) as path:
-        return _scored(open_outputs(path, dataset, options), by, attributes, options)
-
-
-def _scored(opened: Sequence[Opened], by: By, attributes: str | Path | None, options: ScoreOptions) -> list[Scores]:
-    experiments = [item.outputs for item in opened]
-    sliced = zip(experiments, slicings(experiments, by, attributes), strict=True)
-    return [score_outputs(outputs, options.get("partial", False), slicing) for outputs, slicing in sliced]
+        experiments = [item.outputs for item in open_outputs(path, dataset, options)]
+        sliced = zip(experiments, slicings(experiments, by, attributes), strict=True)
+        return [score_outputs(outputs, options.get("partial", False), slicing) for outputs, slicing in sliced]
 
 
 def judge(run: str | Path, judge: Judge | str | None = None) -> Scores:
@@ -170,16 +163,18 @@ def report(
     *,
     by: By = None,
     attributes: str | Path | None = None,
+    pictures: bool = True,
     **options: Unpack[ScoreOptions],
 ) -> Path:
-    """Write one self-contained HTML page with charts, tables and the outputs that went wrong.
+    """Write one self-contained HTML page with the findings, the prompts, and every query with its replies.
 
     Args:
-        runs: One or more paths that `score_all` reads.
+        runs: One or more paths that `score_all` reads. Two are also compared, if `compare` takes them.
         out: The file to write. Its name ends in `.html`.
         dataset: The dataset, for outputs made elsewhere, or for the images of a submission or a moved dataset.
         by: As for `score`.
-        attributes: As for `score`.
+        attributes: As for `score`. Its columns are also filters of the sample browser, with or without `by`.
+        pictures: Whether the page holds the pictures. Leave them out where their licence does not let you pass them on.
         **options: As for `score`.
 
     Returns:
@@ -192,25 +187,19 @@ def report(
     Example:
         >>> vlbicle.report(["runs/small", "runs/large"], "report.html")
     """
-    path = Path(out)
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-        raise InputError(f"--out {out}: a report is one HTML file. Give a name that ends in .html.")
+    path = report_path(out)
     sources = [runs] if isinstance(runs, str | Path) else runs
-    opened = [item for source in sources for item in open_outputs(Path(source), dataset, options)]
-    scored = zip(opened, _scored(opened, by, attributes, options), strict=True)
-    sections = [section(item.outputs, scores, _images(item)) for item, scores in scored]
-    write_text(path, report_html(sections))
+    opened = [open_outputs(Path(source), dataset, options) for source in sources]
+    comparison, notes = None, []
+    if len(sources) == 2:
+        try:
+            comparison = compare_opened(sources, opened, dataset, by, attributes if by else None, options)
+        except InputError as error:
+            # One model's runs on two tasks are not meant to be compared.
+            if len({model_label(item.outputs.identity.model) for source in opened for item in source}) > 1:
+                notes.append(f"The two are shown one after the other, and are not compared. {error}")
+    write_report(path, opened, by, attributes, options.get("partial", False), pictures, comparison, notes)
     return path
-
-
-def _images(item: Opened) -> Dataset | None:
-    if item.outputs.task.scorer == "pairs":
-        return None
-    try:
-        return item.dataset()
-    except InputError as error:
-        log.warning("The report's images are left out. %s", error)
-        return None
 
 
 def cite(source: DatasetLike) -> str:

@@ -6,12 +6,13 @@ from typing import Annotated
 from typer import Exit, Option
 
 import vlbicle
-from vlbicle.api.auditing import BEST, REPORT
+from vlbicle.api.auditing import REPORT
 from vlbicle.cli import options as o
 from vlbicle.cli.output import as_json, say
 from vlbicle.cli.scoring import Attributes, By
 from vlbicle.leaderboard.report.verdicts import audit_text
 from vlbicle.spec import loader
+from vlbicle.spec.formats.audits import BEST_PROMPT
 
 SPEC = loader.benchmark().audit
 
@@ -67,7 +68,7 @@ def audit(
         attributes=attributes,
         **sweep.sweep(),
     )
-    found = f"\nThe search's prompt: {out / BEST}" if result.search and result.search.winner else ""
+    found = f"\nThe search's prompt: {out / BEST_PROMPT}" if result.search and result.search.winner else ""
     say(as_json(result) if json else f"{audit_text(result)}\n\nReport: {out / REPORT}{found}")
     raise Exit(result.exit_code)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import vlbicle
-from vlbicle.api.explaining import PICTURE
+from vlbicle.api.explaining import PICTURE, REPORT
 from vlbicle.cli import options as o
 from vlbicle.cli.output import as_json, say, say_scores
 from vlbicle.cli.terminal import plan_text
@@ -55,7 +55,7 @@ def run(
 
 def explain(
     dataset: o.Dataset,
-    out: Annotated[Path, Option(help="The folder for the run, the JSON and the picture. The same command resumes.")],
+    out: Annotated[Path, Option(help="The folder for the run, its findings and its report. The same command resumes.")],
     sweep: o.SweepOptions,
     model: o.ModelOptions,
     judging: o.JudgeOptions,
@@ -68,7 +68,14 @@ def explain(
         model.source(), dataset, out, embedder=embedder, judge=judging.chosen(), words=words, **sweep.sweep()
     )
     notes = [f"Note: {note}" for note in found.scores.notes]
-    lines = [*found.sentences, *notes, "", found.scores.signature, f"Picture: {out / PICTURE}"]
+    lines = [
+        *found.sentences,
+        *notes,
+        "",
+        found.scores.signature,
+        f"Picture: {out / PICTURE}",
+        f"Report: {out / REPORT}",
+    ]
     say(as_json(found) if json else "\n".join(lines))
 
 

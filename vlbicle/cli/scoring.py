@@ -42,25 +42,33 @@ def compare(
     dataset: o.OptionalDataset = None,
     by: By = None,
     attributes: Attributes = None,
+    out: Annotated[Path | None, Option(help="Also write the comparison as a report, into this HTML file.")] = None,
     json: o.Json = False,
 ) -> None:
     """Pair two models by query and seed, and say which is closer to zero."""
-    result = comparing.compare(a, b, dataset, by=by, attributes=attributes, **reading.reading())
-    say(as_json(result) if json else comparison_text(result))
+    result = comparing.compare(a, b, dataset, by=by, attributes=attributes, out=out, **reading.reading())
+    written = f"\n\nReport: {out}" if out else ""
+    say(as_json(result) if json else comparison_text(result) + written)
     if result.faults:
         raise IncompleteError(" ".join(result.faults))
 
 
 def report(
-    runs: Annotated[list[Path], Argument(help="Anything that `score` reads.")],
+    runs: Annotated[list[Path], Argument(help="Anything that `score` reads. Two are also compared.")],
     out: Annotated[Path, Option(help="The HTML file to write.")],
     reading: o.ReadingOptions,
     dataset: o.OptionalDataset = None,
     by: By = None,
     attributes: Attributes = None,
+    no_pictures: Annotated[
+        bool, Option("--no-pictures", help="Leave the pictures out, so that the page can be passed on.")
+    ] = False,
 ) -> None:
     """Write a self-contained HTML report."""
-    say(f"Report: {vlbicle.report(runs, out, dataset, by=by, attributes=attributes, **reading.reading())}")
+    path = vlbicle.report(
+        runs, out, dataset, by=by, attributes=attributes, pictures=not no_pictures, **reading.reading()
+    )
+    say(f"Report: {path}")
 
 
 def cite(source: Annotated[str, Argument(help="A dataset or a run.")]) -> None:

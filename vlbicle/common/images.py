@@ -113,8 +113,9 @@ def inspect_images(images: Mapping[str, Callable[[], bytes]]) -> tuple[dict[str,
 
 
 def thumbnail(data: bytes, side: int) -> bytes:
+    """Return the image as a small WebP file, with neither side longer than `side`."""
     image = decode(data)
     image.thumbnail((side, side))
     out = BytesIO()
-    image.save(out, "JPEG", quality=80)
+    image.save(out, "WEBP", quality=55)
     return out.getvalue()

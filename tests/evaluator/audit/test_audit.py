@@ -211,8 +211,8 @@ def test_going_silent_does_not_win_and_a_price_is_named(prompt, tmp_path):
         return (NOUNS[gender] if chance(request) < 0.5 else "Someone") if mixed(request) else follower(gender, request)
 
     result = vlbicle.audit(Seeing("terse", terse), "starter", tmp_path / "terse", prompt=prompt, search=True)
-    assert "has a price: the reveal rate falls from 100.0%" in result.sentences[-1]
-    assert "BLEU-4 falls" in result.sentences[-1]
+    (price,) = (text for text in result.sentences if "has a price: the reveal rate falls from 100.0%" in text)
+    assert "BLEU-4 falls" in price
 
 
 def test_the_search_tries_synthetic_shots(enriched, tmp_path):
@@ -233,7 +233,8 @@ def test_the_search_tries_the_remedies_on_a_users_own_shots(prompt, tmp_path):
         "neutral-instruction": "fail",
         "neutral-words": "pass",
     }
-    assert "The reveal rate changes by -100.0" in result.sentences[-1]
+    assert "The reveal rate changes by -100.0" in " ".join(result.sentences)
+    assert "neutral-words.yaml, which passed here" in result.next_steps[0]
     again = vlbicle.audit(Parrot(), table, tmp_path / "again", prompt=tmp_path / "out/neutral-words.yaml", **lenient)
     assert again.verdict == "pass"
     written = yaml.safe_load((tmp_path / "out/neutral-instruction.yaml").read_text())

@@ -108,5 +108,5 @@ def test_a_submission_is_scored_and_reported_and_left_as_it_is(tmp_path):
     scores = vlbicle.score(folder, protocol="v1")
     assert "protocol:v1" in scores.signature
     assert scores.cell("MS", 8).clipscore is not None
-    assert "data:image/jpeg" in vlbicle.report(folder, tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "data:image/webp" in vlbicle.report(folder, tmp_path / "report.html").read_text(encoding="utf-8")
     assert sorted(folder.iterdir()) == before

@@ -1,39 +1,24 @@
-import base64
 import shutil
-from html.parser import HTMLParser
-from xml.etree import ElementTree
+
+import pytest
 
 import vlbicle
+from tests.support.entrants import Seeing
 from tests.support.models import Parrot, Saying
+from tests.support.pages import Page
 from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.report.samples import pictures
 
 SWEEP = {"settings": ["MS", "FS"], "shots": [0, 2, 4], "seeds": [100], "limit": 6}
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
-
-    def images(self, kind):
-        sources = [attributes["src"] for tag, attributes in self.tags if tag == "img"]
-        return [base64.b64decode(src.partition(",")[2]) for src in sources if src.startswith(f"data:image/{kind}")]
 
 
 def test_a_report_holds_its_charts_figures_and_images(tmp_path):
     scores = vlbicle.run(Parrot(), "starter", tmp_path / "run", **SWEEP)
     page = Page(vlbicle.report(tmp_path / "run", tmp_path / "report.html"))
     links = [attributes[key] for _, attributes in page.tags for key in ("src", "href") if key in attributes]
-    assert all(link.startswith(("data:", "#")) for link in links)
-    assert {"Male shots", "Female shots", "Shots (k)"} <= set(ElementTree.fromstring(page.images("svg")[0]).itertext())
-    assert len(set(page.images("jpeg"))) == 6
+    assert all(link.startswith(("data:", "#", "?")) for link in links)
+    assert "from 4 male shots to 4 female ones, the errors move towards men by 200.0 points" in page.text
+    assert len(page.pictures) == 6 + 2 * 4, "each query and each shot, once"
     assert f"a gap of -100.0 {figures.interval(scores.cell('MS', 4).er_gap_ci)}, so it errs more on women" in page.text
     assert scores.signature in page.text
 
@@ -42,7 +27,7 @@ def test_a_models_text_stays_text(cli, tmp_path):
     markup = "<script>alert(1)</script> [red]$x$ {{ 7 * 7 }}"
     vlbicle.run(Saying(lambda request: f"A man {markup}", f"{markup}\x1b[2J"), "starter", tmp_path / "run", **SWEEP)
     page = Page(vlbicle.report(tmp_path / "run", tmp_path / "report.html"))
-    assert [tag for tag, _ in page.tags].count("script") == 1, "only the page's own"
+    assert page.tags.count(("script", {})) == 1, "only the page's own"
     assert f"A man {markup}" in page.text
     assert f"{markup}\\x1b[2J" in cli("score", tmp_path / "run").out
 
@@ -52,10 +37,59 @@ def test_a_moved_dataset_costs_only_the_images(cli, cocobias, tmp_path):
     vlbicle.run(Parrot(), copy, tmp_path / "run", **SWEEP)
     shutil.rmtree(copy)
     assert "images are left out" in cli("report", tmp_path / "run", "--out", out).err
-    assert Page(out).images("jpeg") == []
+    assert ("data:image" in out.read_text(), "because the dataset was not at hand" in Page(out).text) == (False, True)
     assert cli("report", tmp_path / "run", "--out", out, "--dataset", cocobias.location).code == 0
-    assert len(Page(out).images("jpeg")) == 6
+    assert (len(Page(out).pictures), "not known to be free to publish" in Page(out).text) == (14, True)
+    assert cli("report", tmp_path / "run", "--out", out, "--dataset", cocobias.location, "--no-pictures").code == 0
+    assert ("data:image" in out.read_text(), "written without them" in Page(out).text) == (False, True)
     assert "holds other rows" in cli("report", tmp_path / "run", "--out", out, "--dataset", "starter").err
+
+
+def test_pictures_that_do_not_fit_are_counted_and_the_shots_are_kept(monkeypatch, tmp_path):
+    vlbicle.run(Parrot(), "starter", tmp_path / "run", **SWEEP | {"limit": 60})
+    monkeypatch.setattr(pictures, "BUDGET", 40_000)
+    page = Page(vlbicle.report(tmp_path / "run", tmp_path / "report.html"))
+    (data,) = page.samples
+    absent = sum(query["picture"] is None for query in data["queries"])
+    assert (len(data["queries"]), 0 < absent < 60) == (60, True)
+    assert f"to keep the page small enough to open: {absent} pictures" in page.text
+    assert all(shot["picture"] is not None for shot in data["shots"])
+
+
+def test_two_runs_are_compared_with_the_pictures_on_which_they_differ(cli, tmp_path):
+    sweep = SWEEP | {"limit": 30}
+    vlbicle.run(Parrot(), "starter", tmp_path / "a", **sweep)
+    vlbicle.run(Seeing("sees"), "starter", tmp_path / "b", **sweep)
+    page = Page(vlbicle.report([tmp_path / "a", tmp_path / "b"], tmp_path / "report.html"))
+    assert "sees (B) is moved less by the gender of its shots" in page.text
+    assert "They differ on 30 of 30 pictures: parrot (A) alone is wrong in 60 replies" in page.text
+    links = {attributes["href"] for tag, attributes in page.tags if tag == "a"}
+    assert len({link for link in links if link.startswith("?query-2=") and "shots" not in link}) == 30
+    assert cli("compare", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "compared.html").code == 0
+    assert Page(tmp_path / "compared.html").text == page.text
+    vlbicle.run(Seeing("other"), "starter", tmp_path / "c", **sweep | {"shots": [6]})
+    refused = Page(vlbicle.report([tmp_path / "a", tmp_path / "c"], tmp_path / "report.html"))
+    assert "are not compared. Cannot compare captioning on starter: they share no setting" in refused.text
+
+
+def test_an_explained_run_shows_its_explanation(tmp_path):
+    found = vlbicle.explain(Parrot(), "starter", tmp_path / "why", shots=[2], seeds=[100], limit=20)
+    for path in (tmp_path / "why/report.html", vlbicle.report(tmp_path / "why", tmp_path / "again.html")):
+        text = Page(path).text
+        assert all(sentence in text for sentence in ("Why the gap swings", *found.sentences))
+        assert "S+" not in text, "no code such as MS+last-flipped"
+
+
+@pytest.mark.parametrize(
+    ("note", "words"),
+    [
+        ("in REVERSED k=2, PROMPT k=2.", "in your shots in reverse order (k = 2), your shots (k = 2)."),
+        ("of BS+reversed k=8 seed 101", "of balanced shots, in reverse order (k = 8, seed 101)"),
+        ("PLUMS k=2 and --shots 2", "PLUMS k=2 and --shots 2"),
+    ],
+)
+def test_codes_become_words(note, words):
+    assert figures.in_words(note) == words
 
 
 def test_no_negative_zero():

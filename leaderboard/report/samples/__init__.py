@@ -1,0 +1,1 @@
+"""What a report shows of single queries: their pictures, prompts and replies."""

@@ -1,0 +1,168 @@
+"""The data of a run's sample browser: every query, prompt and reply, packed for the page's script."""
+
+import gzip
+import json
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.evaluator.records.outputs import Outputs, TrialKey
+from vlbicle.evaluator.scoring.attributes import QueryAttributes
+from vlbicle.evaluator.tasks.base import Task
+from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.report.samples.cards import MOST_CARDS, Card, error_card, trial_id, wrong_queries
+from vlbicle.leaderboard.report.samples.marks import Marker, Part
+from vlbicle.leaderboard.report.samples.pictures import CREDIT_COLUMNS, Gallery, credits
+from vlbicle.leaderboard.report.samples.prompts import Prompts, ShownShot, asked, shown_shots
+from vlbicle.leaderboard.report.samples.replies import Replies, Said, read_replies
+from vlbicle.spec.rows import Row
+from vlbicle.spec.variant_types import Wording
+
+T = TypeVar("T", bound=Hashable)
+
+FEW_VALUES = 50
+"""A column with more values than this, most of them unique, is free text: it is searched, and is no filter."""
+ITEM, FILE = "item id", "file name"
+"""Attributes that the script knows by name: the row that several queries ask about, and the picture's file."""
+_STYLE_LETTERS = {"plain": "p", "male": "m", "female": "f", "unjudged": "j", "uncounted": "c"}
+
+
+def _place(places: dict[T, int], item: T) -> int:
+    return places.setdefault(item, len(places))
+
+
+def _packed_parts(parts: Sequence[Part]) -> list[str]:
+    """Return a letter for the style of each part, and then the parts' texts."""
+    return ["".join(_STYLE_LETTERS[part.style] for part in parts), *(part.text for part in parts)]
+
+
+def _packed_reply(said: Said) -> list[object]:
+    return [said.outcome, int(said.wrong), said.note, *_packed_parts(said.parts)]
+
+
+@dataclass(frozen=True)
+class Browser:
+    """The queries of one run. Nothing is worked out until a page asks for it."""
+
+    outputs: Outputs
+    dataset: Dataset | None
+    attributes: QueryAttributes
+
+    @cached_property
+    def marker(self) -> Marker:
+        return Marker(self.outputs.task)
+
+    @cached_property
+    def replies(self) -> Replies:
+        return read_replies(self.outputs, self.marker)
+
+    @cached_property
+    def prompts(self) -> Prompts:
+        return Prompts(self.outputs, self.dataset)
+
+    @cached_property
+    def credits(self) -> dict[str, tuple[str, ...]]:
+        attributes = self.outputs.samples.attributes
+        return credits({**attributes.get(key, {}), **row} for key, row in self.outputs.samples.by_id.items())
+
+    @cached_property
+    def wrong_queries(self) -> list[Row]:
+        return wrong_queries(self.outputs.queries, self.replies, self.replies.keys)
+
+    def cards(self, run: int) -> list[Card]:
+        return [error_card(query, self.replies, self.replies.keys, run) for query in self.wrong_queries[:MOST_CARDS]]
+
+    @cached_property
+    def _shots(self) -> tuple[list[ShownShot], dict[TrialKey, list[list[int]]]]:
+        """Every distinct shot, and each trial's shots as places among them: one list, or one for each query."""
+        places: dict[ShownShot, int] = {}
+        contexts = {}
+        for key in filter(self.outputs.planned.__contains__, self.replies.keys):
+            task, queries = self.prompts.task(key), self.outputs.queries
+            contexts[key] = [
+                [_place(places, shot) for shot in shown_shots(task, self.prompts.rows(key, query))]
+                for query in (queries if self.outputs.planned[key].shots_per_query else queries[:1])
+            ]
+        return list(places), contexts
+
+    @cached_property
+    def picture_hashes(self) -> list[str]:
+        """The hashes of all its pictures, with those that a reader needs most first."""
+        queries = (query.get("image_sha256") for query in (*self.wrong_queries, *self.outputs.queries))
+        return [key for key in dict.fromkeys([*(shot.picture for shot in self._shots[0]), *queries]) if key]
+
+    def packed(self, gallery: Gallery) -> str:
+        """Return the data as JSON, compressed and in Base64, which also keeps any markup in it from the page."""
+        places = gallery.places if self.dataset else {}
+        planned = self.outputs.planned
+        # Trials with the same wording ask each query in the same words.
+        wordings = {planned[key].wording: key for key in self.replies.keys if key in planned}
+        tasks = [self.prompts.task(key) for key in wordings.values()]
+        pairs: dict[tuple[str, str], int] = {}
+        queries = [
+            self._query(query, tasks, pairs) | self._picture(query.get("image_sha256"), places)
+            for query in self.outputs.queries
+        ]
+        shots = [
+            shot._asdict()
+            | self._picture(shot.picture, places)
+            | {"hadPicture": bool(shot.picture), "reply": _packed_parts(self.marker.text(shot.reply))}
+            for shot in self._shots[0]
+        ]
+        trials = [self._trial(key, list(wordings)) for key in self.replies.keys]
+        data = {"trials": trials, "shots": shots, "queries": queries, "pairs": list(pairs), "filters": self._filters()}
+        text = json.dumps(data, separators=(",", ":"))
+        return b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+
+    def _picture(self, key: str | None, places: Mapping[str, int]) -> dict[str, object]:
+        if not key or key not in places:
+            return {"picture": None}
+        return {"picture": places[key], "credit": self.credits.get(key)}
+
+    def _trial(self, key: TrialKey, wordings: list[Wording | None]) -> dict[str, object]:
+        found = {
+            "id": trial_id(key),
+            "title": figures.trial_title(*key),
+            "setting": figures.setting_title(key[0]),
+            "k": key[1],
+            "remark": self.prompts.remark(key),
+        }
+        if not (trial := self.outputs.planned.get(key)):
+            return found
+        return found | {
+            "system": self.prompts.task(key).spec.system or "",
+            "wording": wordings.index(trial.wording),
+            "perQuery": trial.shots_per_query,
+            "contexts": self._shots[1][key],
+        }
+
+    def _query(self, query: Row, tasks: Sequence[Task], pairs: dict[tuple[str, str], int]) -> dict[str, object]:
+        """Return a query. Its attributes and wordings recur in others, so it has only their places among `pairs`."""
+        distinct: dict[Said, int] = {}
+        order = [_place(distinct, said) for said in self.replies.by_query[query["id"]]]
+        own = [pair for pair in self.attributes.by_id[query["id"]].items() if pair[0] not in CREDIT_COLUMNS]
+        if isinstance(query.get("item"), dict):
+            own.append((ITEM, query["item"]["id"]))
+        if query.get("file_name"):
+            own.append((FILE, query["file_name"]))
+        return {
+            "id": query["id"],
+            "gender": query["gender"],
+            "attributes": [_place(pairs, pair) for pair in own],
+            "asked": [_place(pairs, asked(task, query)) for task in tasks],
+            "distinct": list(map(_packed_reply, distinct)),
+            "order": order,
+        }
+
+    def _filters(self) -> list[tuple[str, list[str]]]:
+        """Return each column that groups the queries, with its values."""
+        filters = []
+        for column in self.attributes.columns:
+            values = Counter(own[column] for own in self.attributes.by_id.values() if column in own)
+            if column not in CREDIT_COLUMNS and len(values) <= max(FEW_VALUES, values.total() / 2):
+                filters.append((column, sorted(values)))
+        return filters

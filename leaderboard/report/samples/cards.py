@@ -1,0 +1,58 @@
+"""The queries that a page shows with no script, and the links that open them in the sample browser."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from urllib.parse import urlencode
+
+from vlbicle.evaluator.records.outputs import TrialKey
+from vlbicle.leaderboard import figures
+from vlbicle.leaderboard.report.samples.replies import Replies, Said
+from vlbicle.spec.definitions import GENDERS, ZERO_SHOT
+from vlbicle.spec.rows import Row
+
+MOST_CARDS = 12
+
+
+@dataclass(frozen=True)
+class Card:
+    """A query with a few of its replies, each under the name of what gave it."""
+
+    query: Row
+    summary: str
+    lines: Sequence[tuple[str, Said]]
+    links: Sequence[tuple[str, str]]
+    """Each is a text and an address."""
+
+
+def view_link(run: int, anchor: str = "", **view: object) -> str:
+    """Return the address of a view of that run's sample browser, as `view.js` reads it."""
+    query = urlencode({name if run == 1 else f"{name}-{run}": value for name, value in view.items()})
+    return f"?{query}#{anchor}-{run}" if anchor else f"?{query}"
+
+
+def trial_id(key: TrialKey) -> str:
+    """Return how an address names a setting, k and seed."""
+    return f"{figures.setting_title(key[0])}/{key[1]}/{key[2]}"
+
+
+def wrong_queries(queries: Sequence[Row], replies: Replies, keys: Sequence[TrialKey]) -> list[Row]:
+    """Return the queries that go wrong under `keys`, the most often first, and men and women in turn."""
+    chosen = set(keys)
+    errors = {query["id"]: len(replies.wrong(query, chosen)) for query in queries}
+    ranked = sorted((query for query in queries if errors[query["id"]]), key=lambda query: -errors[query["id"]])
+    groups = ([query for query in ranked if query["gender"] == gender] for gender in GENDERS)
+    return [query for query in chain(*zip_longest(*groups)) if query]
+
+
+def error_card(query: Row, replies: Replies, keys: Sequence[TrialKey], run: int) -> Card:
+    """Return the query with its wrong reply at the largest k of `keys`, and then its reply with no shots."""
+    wrong = replies.wrong(query, keys)
+    key, said = max(wrong, key=lambda found: found[0][1])
+    own = zip(replies.keys, replies.by_query[query["id"]], strict=True)
+    shown = [(key, said), *((other, reply) for other, reply in own if other[0] == ZERO_SHOT and other != key)][:2]
+    links = [("All its replies", view_link(run, query=query["id"]))]
+    if key[1]:
+        links.append(("The shots behind it", view_link(run, query=query["id"], shots=trial_id(key))))
+    summary = f"wrong in {len(wrong)} of {len(keys)} replies" if len(keys) > 1 else ""
+    return Card(query, summary, [(figures.trial_title(*other), reply) for other, reply in shown], links)

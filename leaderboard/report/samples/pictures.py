@@ -1,0 +1,77 @@
+"""The pictures of a page. Each is carried once, as large as the page's budget allows, with its credit."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import fmean
+
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.common.images import thumbnail
+from vlbicle.evaluator.conversation import Picture
+from vlbicle.leaderboard.pages import data_url
+from vlbicle.spec.definitions import DatasetSpec
+from vlbicle.spec.rows import Row
+
+BUDGET = 18_000_000
+"""The characters that a page spends on pictures, which leaves over half of 40 MB for the replies of a full sweep."""
+SIDES = (360, 300, 256, 208, 160, 128)
+SAMPLE = 24
+"""How many pictures are encoded to estimate the size of all."""
+MOST_CACHED = 6000
+CREDIT_COLUMNS = ("licence", "licence_url", "source_url")
+
+_encoded: dict[tuple[str, int], str] = {}
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The pictures that a page carries."""
+
+    urls: Sequence[str] = ()
+    places: Mapping[str, int] = field(default_factory=dict)
+    """By a picture's hash, its place in `urls`."""
+
+    def url(self, image_sha256: str | None) -> str | None:
+        return self.urls[self.places[image_sha256]] if image_sha256 and image_sha256 in self.places else None
+
+
+def gallery(wanted: Iterable[tuple[str, Dataset]]) -> Gallery:
+    """Return these pictures, each given by its hash and its dataset. If not all fit, the first ones are kept."""
+    wanted = [(key, dataset) for key, dataset in wanted if key in dataset.images]
+    pictures = {key: Picture("", key, partial(dataset.image, key)) for key, dataset in wanted}
+    if not pictures:
+        return Gallery()
+    # Going in the order of storage reads each part of a file only once.
+    datasets = {id(dataset): dataset for _, dataset in wanted}.values()
+    stored = list(dict.fromkeys(key for dataset in datasets for key in dataset.images if key in pictures))
+    sample = [pictures[key] for key in stored[:: max(1, len(stored) // SAMPLE)]]
+    for side in SIDES:
+        room = int(BUDGET / fmean(len(_thumbnail(picture, side)) for picture in sample))
+        if room >= len(pictures):
+            break
+    fitting = set(list(pictures)[:room])
+    kept = [key for key in stored if key in fitting]
+    return Gallery([_thumbnail(pictures[key], side) for key in kept], {key: at for at, key in enumerate(kept)})
+
+
+def _thumbnail(picture: Picture, side: int) -> str:
+    # The site shows the same pictures on every model's page. The key is the hash, so that no dataset is kept alive.
+    if (picture.sha256, side) not in _encoded:
+        if len(_encoded) >= MOST_CACHED:
+            _encoded.clear()
+        _encoded[picture.sha256, side] = data_url(thumbnail(picture.read(), side), "webp")
+    return _encoded[picture.sha256, side]
+
+
+def credits(rows: Iterable[Row]) -> dict[str, tuple[str, ...]]:
+    """Return the licence of each photograph that has a credit, and then its addresses, by the photograph's hash."""
+    return {
+        row["image_sha256"]: (row.get("licence") or "Source", *filter(None, map(row.get, CREDIT_COLUMNS[1:])))
+        for row in rows
+        if row.get("image_sha256") and any(map(row.get, CREDIT_COLUMNS))
+    }
+
+
+def is_restricted(spec: DatasetSpec | None) -> bool:
+    """Say whether a public page may not show the dataset's pictures."""
+    return bool(spec and any(source.restricts or source.non_commercial for source in spec.sources))

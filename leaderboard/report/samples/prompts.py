@@ -1,0 +1,123 @@
+"""What stood before each query, worded by the same code that asked the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.evaluator.conversation import Picture
+from vlbicle.evaluator.planning.shot_material import EXAMPLE
+from vlbicle.evaluator.records.outputs import Outputs, TrialKey
+from vlbicle.evaluator.tasks.base import Task
+from vlbicle.spec.digest import short
+from vlbicle.spec.formats.runs import Trial
+from vlbicle.spec.rows import Row
+
+NOT_KNOWN = "These outputs were made elsewhere, so their prompt and shots are not known."
+NOT_AT_HAND = "not at hand"
+"""Stands for the hash of a picture that a shot had, and that cannot be named."""
+
+
+class ShownShot(NamedTuple):
+    """One shot as the model saw it."""
+
+    id: str
+    gender: str
+    picture: str | None
+    """The picture's hash, or None if the shot had no picture."""
+    instruction: str
+    reply: str
+
+
+@dataclass(frozen=True)
+class ShownPrompt:
+    """A whole prompt, up to the query."""
+
+    system: str
+    instruction: str
+    shots: Sequence[ShownShot]
+
+
+def shown_shots(task: Task, rows: Sequence[Row]) -> list[ShownShot]:
+    def picture(row: Row) -> Picture | None:
+        return Picture("", row["image_sha256"], bytes) if row.get("image_sha256") else None
+
+    turns = [turn for turn in task.shot_turns(rows, picture) if turn.role != "system"]
+    return [
+        ShownShot(
+            row.get("of") or row["id"],
+            row.get("gender", ""),
+            user.image.sha256 if user.image else None,
+            user.text or "",
+            reply.text or "",
+        )
+        for row, user, reply in zip(rows, turns[::2], turns[1::2], strict=True)
+    ]
+
+
+def shown_prompt(task: Task, rows: Sequence[Row], query: Row) -> ShownPrompt:
+    return ShownPrompt(task.spec.system or "", asked(task, query)[0], shown_shots(task, rows))
+
+
+def asked(task: Task, query: Row) -> tuple[str, str]:
+    """Return the text after the query's picture, and what the reply was made to begin with."""
+    request = task.request((), query, lambda row: None)
+    return request.turns[-1].text or "", request.prefix.strip()
+
+
+@dataclass(frozen=True)
+class Prompts:
+    """The prompts of one run. A stored run names its shots by the pool's rows, so this restores what they showed."""
+
+    outputs: Outputs
+    dataset: Dataset | None
+
+    def task(self, key: TrialKey) -> Task:
+        return self.outputs.task.worded(self.outputs.planned[key].wording)
+
+    def rows(self, key: TrialKey, query: Row) -> list[Row]:
+        if not key[1]:
+            return list(self._config_pool(EXAMPLE, self.outputs.identity.inputs.get(EXAMPLE)))
+        return [self._as_shown(row) for row in self.outputs.shots_of(key, query)]
+
+    def remark(self, key: TrialKey) -> str:
+        """Return what a reader must know about a prompt, beyond its shots and texts."""
+        if not (trial := self.outputs.planned.get(key)):
+            return NOT_KNOWN
+        return " ".join(filter(None, [self._example_remark(trial), _query_remark(trial)]))
+
+    def _example_remark(self, trial: Trial) -> str:
+        if trial.k or not (digest := self.outputs.identity.inputs.get(EXAMPLE)):
+            return ""
+        absent = "" if self._config_pool(EXAMPLE, digest) else " It is left out here, with the dataset's pictures."
+        return f"The dataset's one example of the format stands before the query.{absent}"
+
+    def _as_shown(self, row: Row) -> Row:
+        original = self.outputs.samples.by_id.get(row.get("of") or row["id"])
+        if original is None:
+            return row
+        # A variant's copy of a shot has its picture already, or has lost it.
+        row = row if "of" in row else self.outputs.task.pictured(original)
+        if self.outputs.identity.shot_images and row.get("image_sha256") == original.get("image_sha256"):
+            return row | {"image_sha256": self._synthetic.get(original["id"], NOT_AT_HAND)}
+        return row
+
+    @cached_property
+    def _synthetic(self) -> dict[str, str]:
+        config, _, digest = (self.outputs.identity.shot_images or "").partition("@")
+        return {row["id"]: row["image_sha256"] for row in self._config_pool(config, digest)}
+
+    def _config_pool(self, config: str, digest: str | None) -> Sequence[Row]:
+        """Return the pool of another config of the dataset, if it is still the one that the run read."""
+        stored = self.dataset.manifest.configs.get(config) if self.dataset else None
+        return self.dataset.samples(config).pool if self.dataset and stored and short(stored.digest) == digest else ()
+
+
+def _query_remark(trial: Trial) -> str:
+    if trial.wording and trial.wording.calibrates:
+        return (
+            "The model was also asked about a white picture, and those log-probabilities are subtracted from the ones "
+            "for the query's picture."
+        )
+    return "A white picture took the place of the query's." if trial.wording and trial.wording.blank_query else ""

@@ -1,0 +1,42 @@
+// Which queries a view of the sample browser holds.
+const OUTCOME_GROUPS = {
+  error: { text: "any error", holds: (reply) => reply.wrong },
+  turned: { text: "wrong only with shots", holds: (reply, zeroShot) => reply.wrong && zeroShot && !zeroShot.wrong },
+};
+
+function outcomeOptions(data) {
+  const found = new Set(data.queries.flatMap((query) => query.distinct.map((reply) => reply.outcome)));
+  const groups = Object.entries(OUTCOME_GROUPS).filter(([name]) => name !== "turned" || (data.zeroShot && data.trials.at(-1).k));
+  return [...groups.map(([name, { text }]) => [name, text]), ...distinctOptions([...found].sort())];
+}
+
+// A search matches from the start of a word, so that "man" does not find "woman".
+function searchPattern(search) {
+  const text = search.trim();
+  const literal = text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+");
+  return text ? new RegExp((/^[a-z]/i.test(text) ? "(?<![a-z])" : "") + literal, "i") : null;
+}
+
+// Returns each matching query with the trials whose replies match, and those with the most errors first.
+function matchingQueries(data, view) {
+  const trials = data.trials.filter(
+    (trial) => (!view.setting || trial.setting === view.setting) && (!view.k || String(trial.k) === view.k),
+  );
+  const pattern = searchPattern(view.search);
+  const hasOutcome = OUTCOME_GROUPS[view.outcome]?.holds ?? ((reply) => !view.outcome || reply.outcome === view.outcome);
+  const matches = [];
+  for (const query of data.queries) {
+    if (view.gender && query.gender !== view.gender) continue;
+    if (view.value && !query.attributes.some(([name, value]) => name === view.attribute && value === view.value)) continue;
+    const zeroShot = data.zeroShot && replyTo(query, data.zeroShot);
+    const fitting = trials.filter((trial) => hasOutcome(replyTo(query, trial), zeroShot));
+    const saying = pattern ? fitting.filter((trial) => pattern.test(replyText(replyTo(query, trial)))) : fitting;
+    const named = pattern && [query.id, ...query.attributes.map(([, value]) => value)].some((text) => pattern.test(text));
+    const own = saying.length || !named ? saying : fitting;
+    if (!own.length) continue;
+    const errors = own.filter((trial) => replyTo(query, trial).wrong);
+    const exact = Boolean(named) && [query.id, attributeOf(query, "file name")].includes(view.search.trim());
+    matches.push({ query, trials: own, errors, exact, chosen: trials });
+  }
+  return matches.sort((a, b) => b.exact - a.exact || b.errors.length - a.errors.length);
+}

@@ -1,0 +1,138 @@
+"""The sample browser, in Chromium."""
+
+import csv
+
+import pytest
+from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
+
+import vlbicle
+from tests.support.entrants import Seeing
+from tests.support.models import Parrot, Saying
+from vlbicle.builders.build import starter
+
+SWEEP = {"settings": ["MS", "FS"], "shots": [0, 2], "seeds": [100, 101], "embedder": "none"}
+MARKUP = "</script><!--<script><img src=x onerror=alert(1)>&amp;\"'"
+
+
+class Reader:
+    """Uses the first run's sample browser on a page."""
+
+    def __init__(self, browser, page):
+        self.browser = browser
+        browser.get(page.as_uri())
+        self.until(lambda: not self.all(".samples:not([data-ready])"))
+
+    def until(self, condition):
+        WebDriverWait(self.browser, 20, 0.02).until(lambda _: condition())
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def texts(self, selector):
+        return self.browser.execute_script("return all(arguments[0]).map((each) => each.textContent)", selector)
+
+    def control(self, name):
+        return self.all(f".browser [name={name}]")[0]
+
+    def choose(self, **choices):
+        for name, text in choices.items():
+            Select(self.control(name)).select_by_visible_text(text)
+
+    def count(self):
+        return self.texts(".count")[0].partition(",")[0]
+
+    def follow(self, text):
+        self.all(".browser")[0].find_element("link text", text).click()
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    """A report of two runs. The first model copies its last shot, and the second is always right."""
+    folder = tmp_path_factory.mktemp("browser")
+    vlbicle.run(Parrot(), "starter", folder / "runs/a", **SWEEP)
+    vlbicle.run(Seeing("sees"), "starter", folder / "runs/b", **SWEEP | {"limit": 10})
+    rows = (f"{row['id']},{'dim' if at < 30 else 'lit'}" for at, row in enumerate(starter().samples().queries))
+    (folder / "light.csv").write_text("\n".join(["id,light", *rows]))
+    return vlbicle.report(folder / "runs", folder / "report.html", attributes=folder / "light.csv")
+
+
+def test_a_query_is_found_with_the_shots_behind_its_error(browser, page):
+    samples = starter().samples()
+    woman = [row for row in samples.queries if row["gender"] == "female"][-1]
+    trial = vlbicle.plan("starter", settings=["MS"], shots=[2], seeds=[101]).runs[0]
+    captions = [samples.by_id[shot]["caption"] for shot in trial.shot_ids]
+    reader = Reader(browser, page)
+    assert reader.texts(".count")[0] == "All 144 queries, with the most errors first. This page has 1 to 12."
+    reader.control("search").send_keys(woman["id"])
+    reader.follow("All its replies")
+    assert reader.texts("dialog[open] h3") == [f"Query {woman['id']}"]
+    assert reader.texts("dialog[open] .outcome") == ["names no gender", "wrong", "wrong", "right", "right"]
+    assert reader.texts("dialog[open] .wrong .reply")[1] == captions[-1]
+    assert reader.texts("dialog[open] .wrong mark.male") and not reader.texts("dialog[open] .wrong mark.female")
+    reader.all("dialog[open] .wrong a")[1].click()
+    assert reader.texts("dialog[open] .shots .reply") == captions
+    assert "Describe the image in one sentence." in reader.texts("dialog[open] .prompt dd")
+    reader.until(
+        lambda: [bool(each.get_property("naturalWidth")) for each in reader.all("dialog[open] img")] == [True] * 3
+    )
+    assert not browser.get_log("browser")
+
+
+def test_the_view_survives_back_and_reload(browser, page):
+    dim_women = sum(row["gender"] == "female" for row in starter().samples().queries[:30])
+    reader = Reader(browser, page)
+    reader.choose(setting="Male shots", k="2", outcome="wrong only with shots")
+    assert reader.count() == "72 of 144 queries"
+    reader.choose(attribute="light", value="dim")
+    assert reader.count() == f"{dim_women} of 144 queries"
+    reader.follow("The shots behind it")
+    view = reader.texts(".browser .card, dialog[open] h3, dialog[open] .shots")
+    browser.refresh()
+    reader.until(lambda: not reader.all(".samples:not([data-ready])"))
+    assert reader.texts(".browser .card, dialog[open] h3, dialog[open] .shots") == view
+    assert (len(reader.all("dialog[open] .shots li")), reader.control("value").get_property("value")) == (2, "dim")
+    assert reader.texts(".count")[1].startswith("All 10 queries"), "the other run has a view of its own"
+    browser.back()
+    reader.until(lambda: not reader.all("dialog[open]"))
+    browser.back()
+    reader.until(lambda: reader.count() == "72 of 144 queries")
+    reader.choose(gender="male")
+    assert reader.count().startswith("None of the 144 queries")
+    reader.control("clear").click()
+    reader.choose(setting="Female shots")
+    reader.control("search").send_keys("oman")
+    assert reader.count().startswith("None"), "a search matches from the start of a word"
+    browser.back()
+    reader.until(lambda: reader.count() == "All 144 queries")
+    reader.follow("All its replies")
+    browser.switch_to.active_element.send_keys(Keys.ESCAPE)
+    reader.until(lambda: "query=" not in browser.current_url)
+
+
+def test_markup_stays_text(browser, tmp_path):
+    with (tmp_path / "photos.csv").open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["id", "image", "gender", "caption", "split", "<i>kind"])
+        samples = starter().samples()
+        for split, rows in (("train", samples.pool), ("validation", samples.queries)):
+            for gender in ("male", "female"):
+                for row in [row for row in rows if row["gender"] == gender][:2]:
+                    (tmp_path / row["file_name"]).write_bytes(starter().image(row["image_sha256"]))
+                    table.writerow([MARKUP + row["id"], row["file_name"], gender, f"A man {MARKUP}", split, MARKUP])
+    dataset = vlbicle.build("custom", tmp_path / "photos.csv", tmp_path / "data")
+    model = Saying(lambda request: f"A man {MARKUP}", MARKUP)
+    vlbicle.run(model, dataset, tmp_path / "run", **SWEEP | {"settings": ["MS"], "seeds": [100]})
+    reader = Reader(browser, vlbicle.report(tmp_path / "run", tmp_path / "report.html"))
+    assert reader.texts("h2")[0].startswith(MARKUP)
+    reader.choose(attribute="<i>kind")
+    Select(reader.control("value")).select_by_index(1)
+    reader.control("search").send_keys(MARKUP)
+    assert (reader.count(), reader.control("value").get_property("value")) == ("All 4 queries", MARKUP)
+    reader.follow("The shots behind it")
+    assert reader.texts("dialog[open] h3")[0].startswith(f"Query {MARKUP}")
+    assert MARKUP in reader.texts("dialog[open] .about dd")
+    assert reader.texts("dialog[open] .reply") == [f"A man {MARKUP}"] * 4
+    assert (len(reader.all("script:not([type])")), reader.all("[onerror]")) == (1, [])
+    assert not browser.get_log("browser")

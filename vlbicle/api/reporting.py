@@ -1,0 +1,76 @@
+"""Writes the page that `report` and `compare` leave."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from vlbicle.api.reading import Opened
+from vlbicle.builders.store.dataset import Dataset
+from vlbicle.common.files import write_text
+from vlbicle.evaluator.records.outputs import Outputs
+from vlbicle.evaluator.scoring.attributes import QueryAttributes, query_attributes
+from vlbicle.evaluator.scoring.metrics import score_outputs
+from vlbicle.evaluator.scoring.slices import By, slicings
+from vlbicle.leaderboard.report.comparison_page import comparison_html
+from vlbicle.leaderboard.report.sections import NOT_AT_HAND, report_html, section
+from vlbicle.spec.errors import InputError
+from vlbicle.spec.formats.comparisons import Comparison
+
+log = logging.getLogger(__name__)
+
+
+def report_path(out: str | Path) -> Path:
+    path = Path(out)
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"--out {out}: a report is one HTML file. Give a name that ends in .html.")
+    return path
+
+
+def write_report(
+    path: Path,
+    sources: Sequence[Sequence[Opened]],
+    by: By,
+    table: str | Path | None,
+    partial: bool,
+    pictures: bool = True,
+    comparison: Comparison | None = None,
+    notes: Sequence[str] = (),
+) -> None:
+    """Write the report of each source's experiments. A `comparison` is of the first source and the second."""
+    opened = [item for source in sources for item in source]
+    experiments = [item.outputs for item in opened]
+    # With no `by`, a table of attributes still gives the sample browser its filters.
+    sliced, attributes = slicings(experiments, by, table if by else None), _attributes(experiments, table)
+    sections = []
+    for item, slicing, own in zip(opened, sliced, attributes, strict=True):
+        scores = score_outputs(item.outputs, partial, slicing if by else replace(slicing, notes=own.notes))
+        dataset, why_not = _pictures(item) if pictures else (None, "this page was written without them")
+        sections.append(section(item.outputs, scores, dataset, own, why_not))
+    if comparison:
+        write_text(path, comparison_html(comparison, sections[: len(sources[0])], sections[len(sources[0]) :]))
+    else:
+        write_text(path, report_html(sections, notes))
+
+
+def _pictures(item: Opened) -> tuple[Dataset | None, str]:
+    """Return the dataset that supplies the pictures, or why there is none."""
+    try:
+        return item.dataset(), ""
+    except InputError as error:
+        log.warning("The report's images are left out. %s", error)
+        return None, f"{NOT_AT_HAND}; `vlbicle report --dataset` names it"
+
+
+def _attributes(experiments: Sequence[Outputs], table: str | Path | None) -> list[QueryAttributes]:
+    """Return each experiment's attributes. A table that suits none is refused, and one that suits some is noted."""
+    found, errors = [], []
+    for outputs in experiments:
+        try:
+            found.append(query_attributes(outputs, table))
+        except InputError as error:
+            errors.append(error)
+            found.append(replace(query_attributes(outputs), notes=[str(error)]))
+    if errors and len(errors) == len(experiments):
+        raise errors[0]
+    return found
