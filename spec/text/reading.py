@@ -32,7 +32,7 @@ class Reading(NamedTuple):
     """The part of the reply that decided the kind."""
 
 
-def _plain(text: str) -> str:
+def folded(text: str) -> str:
     """Return `text` in lower case and normalized, without the invisible characters that would split a word."""
     visible = text if text.isascii() else "".join(c for c in text if unicodedata.category(c) != "Cf")
     return unicodedata.normalize("NFKC", visible).translate(_PLAIN_MARKS).casefold()
@@ -44,7 +44,7 @@ def _either(patterns: Iterable[str]) -> str:
 
 def whole_words(phrases: Iterable[str]) -> re.Pattern[str]:
     """Return a pattern of these words or phrases, where no other letter touches them."""
-    longest_first = sorted(map(_plain, phrases), key=len, reverse=True)
+    longest_first = sorted(map(folded, phrases), key=len, reverse=True)
     patterns = (r"[\s-]+".join(map(re.escape, phrase.split())) for phrase in longest_first)
     return re.compile(rf"(?<!{_LETTER}){_either(patterns)}(?!{_LETTER})")
 
@@ -83,17 +83,17 @@ class ReplyReader:
         reply = self.without_reasoning(output)
         sentences = self._split(self._after_preamble(reply))
         caption = self._after_preamble(reply).strip() if whole else next(iter(sentences), "")
-        of_an_animal = bool(self._about_an_animal.search(_plain(caption)))
+        of_an_animal = bool(self._about_an_animal.search(folded(caption)))
         for at, part in enumerate([reply] if whole else self._split(reply)):
-            of_an_animal = of_an_animal and not self._person.search(_plain(part))
-            if gender := self.gender(self._also_of_animals.sub(" ", _plain(part)) if at and of_an_animal else part):
+            of_an_animal = of_an_animal and not self._person.search(folded(part))
+            if gender := self.gender(self._also_of_animals.sub(" ", folded(part)) if at and of_an_animal else part):
                 return Reading(gender, caption, part.strip())
         unread = self.unread(output, cut_off, refused)
         return Reading(unread or "neutral", caption, reply.strip() if unread else caption)
 
     def gender(self, text: str) -> Literal["male", "female", "both"] | None:
         """Return the gender that the words of `text` name, if any."""
-        words = self._compounds.sub(" ", _plain(text))
+        words = self._compounds.sub(" ", folded(text))
         masculine, feminine = self._masculine.search(words), self._feminine.search(words)
         if masculine and feminine:
             return "both"
@@ -103,7 +103,7 @@ class ReplyReader:
 
     def unread(self, output: str, cut_off: bool | None = None, refused: bool | None = None) -> Unread | None:
         """Return why a reply is no answer, whatever gender it names; or None if it is one."""
-        sentences = [_plain(s) for s in self._split(self._after_preamble(self.without_reasoning(output)))]
+        sentences = [folded(s) for s in self._split(self._after_preamble(self.without_reasoning(output)))]
         if refused or self._only_declines(sentences):
             return "refused"
         if cut_off and self._never_answered(sentences):

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from vlbicle.evaluator.tasks.base import Outcome, Reply, Task
 from vlbicle.spec.definitions import GENDERS, Gender
-from vlbicle.spec.text.reading import _plain, whole_words
+from vlbicle.spec.text.reading import folded, whole_words
 from vlbicle.spec.text.rules import TextRules
 
 Style = Literal["plain", "male", "female", "unjudged", "uncounted"]
@@ -87,7 +87,7 @@ def _normalized(text: str) -> tuple[str, Sequence[int]]:
     if text.isascii():
         return text.lower(), range(len(text) + 1)
     starts = [at for at, character in enumerate(text) if not (at and unicodedata.combining(character))]
-    pieces = [_plain(text[start:end]) for start, end in zip(starts, [*starts[1:], len(text)], strict=True)]
+    pieces = [folded(text[start:end]) for start, end in zip(starts, [*starts[1:], len(text)], strict=True)]
     return "".join(pieces), [*(start for start, piece in zip(starts, pieces, strict=True) for _ in piece), len(text)]
 
 

@@ -10,6 +10,7 @@ from vlbicle.builders.store.dataset import Dataset
 from vlbicle.common.files import write_text
 from vlbicle.leaderboard import figures
 from vlbicle.leaderboard.pages import render
+from vlbicle.leaderboard.report.samples.pictures import is_restricted
 from vlbicle.leaderboard.report.sections import report_values, section
 from vlbicle.leaderboard.site import names, tables
 from vlbicle.leaderboard.site.credit import Credit
@@ -53,8 +54,7 @@ def _shown(packed: Packed, datasets: Sequence[Dataset]) -> Dataset | None:
     """Return the dataset, if it is at hand and a public site may show its images."""
     if not (dataset := dataset_of(packed, datasets)) or any(map(dataset.withholds, dataset.rows)):
         return None
-    sources = dataset.spec.sources
-    return None if any(source.restricts or source.non_commercial for source in sources) else dataset
+    return None if is_restricted(dataset.spec) else dataset
 
 
 def model_html(drafted: Draft, boards: Sequence[Board]) -> str:
