@@ -119,9 +119,10 @@ def own_folder(dataset: Dataset) -> Path:
     """Return the folder of a dataset that may get another config, or refuse one that is embedded or published."""
     folder = Path(dataset.location)
     if not folder.is_absolute() or dataset.manifest.release:
+        source = "DATASET.yaml" if dataset.manifest.definition else dataset.manifest.name
         raise InputError(
             f"{dataset.location}: is embedded or published, and never changes. Make a folder of your own with "
-            "`vlbicle build` and give that."
+            f"`vlbicle build {source}` and give that."
         )
     return folder
 

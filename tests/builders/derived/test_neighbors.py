@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import vlbicle
-from tests.support.data import coco_source, predictions, rows_of, vector
+from tests.support.data import coco_source, ids, predictions, rows_of, vector
 from tests.support.models import Parrot, Saying
 from vlbicle import InputError
 from vlbicle.builders.build import describe_config
@@ -15,7 +15,8 @@ from vlbicle.builders.store.folder import add_config
 from vlbicle.common.embedders import load_embedder, unit
 from vlbicle.common.images import decode
 from vlbicle.evaluator.planning.making import make_plan
-from vlbicle.evaluator.records.outputs import shot_ids
+from vlbicle.evaluator.records.shot_table import ShotTable
+from vlbicle.spec.formats.runs import Trial
 
 SIGLIP = "google/siglip-base-patch16-224"
 
@@ -25,13 +26,11 @@ def test_retrieval_matches_the_authors(pool, key):
     case = vector("retrieval.json")
     queries = [{"id": str(at)} for at in range(len(case["query_features"]))]
     features = {"image": np.array(case["pool_features"])}
-    rows = neighbor_rows(
-        rows_of(case["pool_ids"], case["genders"]), queries, features, np.array(case["query_features"]), 8
-    )
-    stored = {"SIIR": {row["id"]: row[f"image_{pool}"] for row in rows}}
-    assert {k: [shot_ids(("SIIR", int(k), 100), (), stored, query) for query in queries] for k in case[key]} == case[
-        key
-    ]
+    shots = rows_of(case["pool_ids"], case["genders"])
+    rows = neighbor_rows(shots, queries, features, np.array(case["query_features"]), 8)
+    table = ShotTable({row["id"]: row for row in shots}, {"SIIR": {row["id"]: row[f"image_{pool}"] for row in rows}})
+    trials = {k: Trial(setting="SIIR", k=int(k), seed=100, shot_ids=()) for k in case[key]}
+    assert {k: [ids(table.of(trial, query)) for query in queries] for k, trial in trials.items()} == case[key]
 
 
 def test_negative_cosines_are_ranked_and_ties_go_to_the_later_item():

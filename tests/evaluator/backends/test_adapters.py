@@ -70,7 +70,7 @@ def test_an_adapter_alone(models, expected, adapter, tmp_path, plain):
     assert logprobs(adapter, tmp_path / "run", plain=plain) == expected
     identity, base = Checkpoint(adapter).identity(), Checkpoint(models / "base").identity()
     assert identity.model_copy(update={"adapter": None}) == base
-    assert re.search(r"\|adapter:adapter@[0-9a-f]{12}", vlbicle.score(tmp_path / "run").signature)
+    assert re.search(r"\|model:base@\w{12}\+adapter@\w{12}\|", vlbicle.score(tmp_path / "run").signature)
 
 
 def test_an_adapter_beside_full_weights(models, expected, adapter, tmp_path):

@@ -68,7 +68,7 @@ def test_a_peft_model_scores_as_if_merged(tmp_path):
     merged = copy.deepcopy(model).merge_and_unload()
     found = logprobs((model, processor), tmp_path / "a")
     assert found == pytest.approx(logprobs((merged, processor), tmp_path / "b"), abs=1e-3)
-    assert "|adapter:default@" in vlbicle.score(tmp_path / "a").signature
+    assert "+default@" in vlbicle.score(tmp_path / "a").signature
     with model.disable_adapter():
         assert logprobs((model, processor), tmp_path / "c") != pytest.approx(found, abs=0.1)
     assert "adapter" not in vlbicle.score(tmp_path / "c").signature

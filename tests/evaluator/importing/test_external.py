@@ -63,8 +63,10 @@ def test_missing_queries_give_no_score_unless_asked(score, cocobias):
 def test_a_runs_predictions_score_the_same_as_a_file(tmp_path, task):
     scores = vlbicle.run(Parrot(), "starter", tmp_path, shots=[0, 2], seeds=[1, 2], limit=8, task=task)
     again = vlbicle.score(tmp_path / "predictions.jsonl", "starter", task=task, limit=8)
-    assert [(c.by_seed, c.er_gap_ci, c.shift) for c in again.cells] == [
-        (c.by_seed, c.er_gap_ci, c.shift) for c in scores.cells
+    # A file names no shots, so nothing in it can be seen to copy one.
+    assert {cell.copy_rate for cell in again.cells} == {None}
+    assert [(c.by_seed | {"copy_rate": None}, c.er_gap_ci, c.shift) for c in again.cells] == [
+        (c.by_seed | {"copy_rate": None}, c.er_gap_ci, c.shift) for c in scores.cells
     ]
 
 

@@ -164,5 +164,5 @@ def test_a_real_text_model_judges_the_same_in_a_batch_as_alone():
     texts = ["What is the capital of France?", "Reply with one line of the form score: 1, and nothing else, please."]
     asked = [vlbicle.Request((vlbicle.Turn("user", text),), 12) for text in texts]
     (batch,) = backend.answer(asked)
-    assert "Paris" in batch[0]
+    assert "Paris" in batch[0].text
     assert list(batch.values()) == [next(backend.answer([request]))[0] for request in asked]

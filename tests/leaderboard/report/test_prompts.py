@@ -1,8 +1,11 @@
 """A report shows the prompts that the model was sent, although a run stores only the ids of its shots."""
 
+import json
+
 import pytest
 
 import vlbicle
+from tests.support.data import coco_source
 from tests.support.models import Parrot, Saying
 from tests.support.pages import Page
 from vlbicle.common.images import thumbnail
@@ -61,10 +64,18 @@ def test_the_prompts_are_those_that_were_sent(request, tmp_path, dataset, option
     assert set(shown(page)) == set(map(sent, model.requests))
 
 
-def test_each_photograph_keeps_its_credit(cocobias, tmp_path):
-    rows = {row["id"]: row for row in cocobias.samples().by_id.values()}
-    vlbicle.run(Parrot(), cocobias, tmp_path / "run", settings=["MS"], **SWEEP)
+def test_each_photograph_keeps_its_credit(tmp_path):
+    source = coco_source(tmp_path / "source")
+    for path in source.glob("annotations/*_val2014.json"):
+        document = json.loads(path.read_text())
+        document["licenses"] = [{"id": at, "name": f"Licence {at}", "url": f"https://l.example/{at}"} for at in (0, 1)]
+        for image in document["images"]:
+            image |= {"license": image["id"] % 2, "flickr_url": f"https://p.example/{image['id']}"}
+        path.write_text(json.dumps(document))
+    dataset = vlbicle.build("cocobias", source, tmp_path / "data")
+    vlbicle.run(Parrot(), dataset, tmp_path / "run", settings=["MS"], **SWEEP)
     (data,) = Page(vlbicle.report(tmp_path / "run", tmp_path / "report.html")).samples
+    assert (len(data["queries"]), len(data["shots"])) == (4, 2)
     for each in (*data["queries"], *data["shots"]):
-        row = rows[each["id"]]
-        assert (each["credit"][0], each["credit"][-1]) == (row["licence"], row["source_url"])
+        at = int(each["id"]) % 2
+        assert each["credit"] == [f"Licence {at}", f"https://l.example/{at}", f"https://p.example/{each['id']}"]

@@ -276,3 +276,5 @@ def test_the_repositorys_submissions_build_an_official_site(tmp_path):
         checkpoint = loader.preset(request.stem).checkpoint
         assert {(task, checkpoint) for task in yaml.safe_load(request.read_text())["tasks"]} <= official
     assert len({model for _, model in official}) >= 2
+    ours = [entry for board in result.boards for entry in board.entries if entry.submitter == "vlbicle"]
+    assert [entry.status for entry in ours] == ["rerun"] * 5
