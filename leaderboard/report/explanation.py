@@ -69,6 +69,8 @@ def _remedy_sentence(remedy: RemedyEffect) -> str:
     if not remedy.swing:
         return f"With {name}, too few replies could be read to measure a swing."
     verdict = {True: "helps", False: "makes it worse", None: "is not shown to help"}[remedy.helps]
+    if remedy.helps and remedy.reveal_change and remedy.reveal_change.points < -50:
+        verdict += ", but most replies then name no gender"
     changes = {"the error": remedy.error_change, "the reveal rate": remedy.reveal_change, "BLEU-4": remedy.bleu_change}
     price = ", ".join(f"{name} by {_figure(change)}" for name, change in changes.items() if change)
     return f"The remedy {name} {verdict}: the swing becomes {_figure(remedy.swing)}. It changes {price}."

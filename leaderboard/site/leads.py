@@ -39,8 +39,8 @@ def _by_swings(first: Entry, own: SwingErrors, second: Entry, other: SwingErrors
     # Validation has held every entry of a board to the same queries, seeds and shots, so the two are paired.
     difference, direction = contrasts.change(own.terms, other.terms, own.male, paired_seeds=True)
     relation = {-1: "is smaller than", 0: "cannot be told in size from", 1: "is larger than"}[direction]
-    reason = f"on the same pictures and shots, its swing ({_swing(first)}) {relation} that of {second.label}"
-    reason += f" ({_swing(second)})"
+    reason = f"on the same pictures and shots, its swing of {_swing(first)} {relation} the {_swing(second)}"
+    reason += f" of {second.label}"
     if apart and direction >= 0:
         reason += ", although its worst error is clearly lower"
     return Lead(

@@ -30,6 +30,7 @@ def test_a_model_that_copies_the_last_caption(tmp_path):
     instruction, words = found.remedies
     assert (instruction.name, instruction.helps, instruction.swing_change.points) == ("neutral-instruction", None, 0)
     assert (words.helps, words.swing.points, words.reveal_change.points) == (True, 0, -100)
+    assert ["most replies then name no gender" in text for text in found.sentences[-2:]] == [False, True]
 
 
 def test_a_model_that_follows_the_majority_of_the_pictures(tmp_path):
