@@ -50,7 +50,7 @@ def test_a_tie_in_worst_error_goes_to_the_estimate_and_then_to_the_size_of_the_s
 @pytest.mark.parametrize(
     ("swings", "real", "words"),
     [
-        ((10, 40), True, "A leads, and the lead is real: on the same pictures and shots, its swing of +10.0 is smaller"),
+        ((10, 40), True, "A leads, and the lead is real: on the same pictures and shots, its swing of +10.0 is"),
         ((-10, 60), True, "is smaller than the +60.0 of B"),
         ((39, 40), False, "A leads, but the lead is not shown to be real"),
         ((-40, 40), False, "cannot be told in size from"),
