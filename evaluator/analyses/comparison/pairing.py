@@ -8,6 +8,9 @@ from vlbicle.evaluator.runs.experiment import Experiment
 from vlbicle.spec.cells import CellId, TrialId
 from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError, abridged
+from vlbicle.spec.formats.runs import Trial
+from vlbicle.spec.rows import Row
+from vlbicle.spec.variant_types import Wording
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,7 @@ def pair(a: Experiment, b: Experiment) -> Pair:
     common = [key for key in a.replies if key in b.replies]
     same_source = (a.identity.pool, a.identity.prompt) == (b.identity.pool, b.identity.prompt)
     known = bool(a.planned and b.planned) and same_source
-    # The digest of a prompt file covers its shots, and leaves out only its bias.
-    if differing := [str(key) for key in common if known and not a.identity.prompt and not _same_shots(a, b, key)]:
+    if differing := [str(key) for key in common if known and not _same_shots(a, b, key)]:
         raise InputError(
             f"Cannot compare {name}: they were shown different shots in {abridged(differing, 3)}. Run both with the "
             "same retrieval, selector and variants."
@@ -154,7 +156,18 @@ def _other_differences(a: Experiment, b: Experiment) -> Iterator[str]:
 
 
 def _same_shots(a: Experiment, b: Experiment, key: TrialId) -> bool:
-    if a.planned[key] != b.planned[key]:
+    """Return whether both were shown the same in that trial. Their bias may differ, as before and after a fix."""
+    if _without_bias(a.planned[key]) != _without_bias(b.planned[key]):
         return False
     queries = a.queries if a.planned[key].shots_per_query else a.queries[:1]
-    return all(a.shots_of(key, query) == b.shots_of(key, query) for query in queries)
+    return all(_shown(a, key, query) == _shown(b, key, query) for query in queries)
+
+
+def _without_bias(trial: Trial) -> Trial:
+    return trial.model_copy(update={"wording": (trial.wording or Wording()).model_copy(update={"bias": None})})
+
+
+def _shown(experiment: Experiment, key: TrialId, query: Row) -> list[Row]:
+    # A copy of a prompt file may name and label its pictures otherwise, which the model never sees.
+    unsent = dict.fromkeys(("file_name", "gender") if experiment.identity.prompt else ())
+    return [{**shot, **unsent} for shot in experiment.shots_of(key, query)]

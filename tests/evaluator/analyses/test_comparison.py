@@ -5,6 +5,8 @@ import pytest
 
 import vlbicle
 from tests.support.data import ROOT
+from tests.support.deploying import women_prompt
+from tests.support.leaning import Leaning
 from tests.support.models import Parrot, Saying
 from tests.support.scoring import even_if_unmeasured
 from vlbicle import InputError
@@ -85,6 +87,20 @@ def test_other_data_or_shots_are_refused(parrot, cocobias, tmp_path):
     path.write_text(json.dumps(record))
     with pytest.raises(InputError, match="shown different shots in"):
         compare(parrot, path.parent)
+
+
+def test_runs_of_one_prompt_may_differ_in_their_bias_but_not_in_a_variant_of_one_name(tmp_path):
+    def asked(name, step, **fields):
+        (folder := tmp_path / name).mkdir()
+        (folder / "mine.yaml").write_text(f"name: mine\nsteps: [{step}]")
+        options = {"prompt": women_prompt(folder, **fields), "variants": [folder / "mine.yaml"], "embedder": "none"}
+        vlbicle.run(Leaning(), "starter", folder / "run", limit=8, **options)
+        return folder / "run"
+
+    plain = asked("plain", "words: swapped")
+    assert compare(plain, asked("biased", "words: swapped", bias={"shift": -3})).cells
+    with pytest.raises(InputError, match="shown different shots in"):
+        compare(plain, asked("other", "words: neutral"))
 
 
 def test_outputs_made_elsewhere_compare_by_query(parrot, tmp_path):
