@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -71,3 +72,18 @@ for args in (["--help"], ["plan", "--dataset", "starter"], ["score", {str(tmp_pa
 assert "torch" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "defaults"),
+    [
+        ("run", {"settings": "RS,MS,FS,BS", "shots": "0,2,4,6,8", "seeds": "100,101,102,103,104"}),
+        ("audit", {"settings": "MS,FS,BS", "shots": "0,8", "seeds": "100,101,102,103,104"}),
+        ("explain", {"shots": "8", "seeds": "100,101,102,103,104"}),
+        ("screen", {"shots": "8"}),
+        ("calibrate", {"settings": "FS,MS", "shots": "8", "seeds": "100"}),
+    ],
+)
+def test_the_help_gives_the_commands_own_sweep_and_no_option_that_it_refuses(cli, command, defaults):
+    text = " ".join(cli(command, "--help").out.split())
+    assert dict(re.findall(r"--(settings|shots|seeds) <.*?Default: (\S+)\.", text)) == defaults

@@ -1,7 +1,7 @@
 """Makes a command from a public function."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import NoneType
 from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 
@@ -9,7 +9,7 @@ import typer
 
 import vlbicle
 from vlbicle.cli.flags import for_terminal
-from vlbicle.cli.options import JUDGE, Option, Source, Values, model_source, plain_source
+from vlbicle.cli.options import JUDGE, SPEC, Option, Source, Values, model_source, plain_source, with_default
 from vlbicle.evaluator.runs.workers import launched
 from vlbicle.leaderboard.documents.blocks import Block, Section
 from vlbicle.leaderboard.render.text import text
@@ -27,6 +27,8 @@ class Command(NamedTuple):
     """Returns the record, or the list of them, that --json prints. Without this there is no --json."""
     exit_code: Callable[[Any], int | None] = lambda result: 0
     name: str = ""
+    sweep: Mapping[str, Sequence[object] | None] = {}
+    """Its own default for an option of the sweep; or None for one that it refuses, which its help leaves out."""
 
 
 def say(words: str) -> None:
@@ -64,9 +66,11 @@ def _sources(function: Callable[..., Any]) -> Iterator[tuple[str, Source]]:
                 )
 
 
-def _parameter(option: Option, is_positional: bool) -> inspect.Parameter:
-    flag = f"--{option.name.replace('_', '-')}"
-    info = typer.Argument(help=option.help) if is_positional else typer.Option(flag, help=option.help)
+def _parameter(option: Option, command: Command) -> inspect.Parameter:
+    flag, defaults = f"--{option.name.replace('_', '-')}", {**SPEC.sweep.model_dump(), **command.sweep}
+    words, is_refused = with_default(option, defaults.get(option.name)).help, defaults.get(option.name, ()) is None
+    is_positional = option.name in command.positional
+    info = typer.Argument(help=words) if is_positional else typer.Option(flag, help=words, hidden=is_refused)
     kind = option.kind | None if option.default is None else option.kind
     return inspect.Parameter(
         option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=Annotated[kind, info]
@@ -102,7 +106,7 @@ def add_command(app: typer.Typer, command: Command) -> None:
             show(result)
         raise typer.Exit(command.exit_code(result) or 0)
 
-    parameters = [_parameter(option, name in command.positional) for name, option in options.items()]
+    parameters = [_parameter(option, command) for option in options.values()]
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     summary = (

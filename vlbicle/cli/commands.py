@@ -8,7 +8,7 @@ import vlbicle
 from vlbicle.api import auditing
 from vlbicle.api.running import RunOptions, split_options
 from vlbicle.cli.building import Command
-from vlbicle.cli.options import Values
+from vlbicle.cli.options import SPEC, Values
 from vlbicle.evaluator.models.resolve import ModelLike
 from vlbicle.leaderboard.documents import work
 from vlbicle.leaderboard.documents.audit import audit_summary
@@ -89,10 +89,32 @@ COMMANDS = (
         lambda found: min(filter(None, (EXIT_CODES[each.verdict] for each in found)), default=0),
     ),
     Command(vlbicle.cite, _line(""), ["source"]),
-    Command(vlbicle.audit, _with_report(audit_summary, auditing.REPORT), (), _itself, lambda found: found.exit_code),
-    Command(vlbicle.explain, _with_report(explanation_summary, auditing.REPORT), json=_itself),
-    Command(vlbicle.screen, _with_report(screen_summary, auditing.REPORT), json=_itself),
-    Command(vlbicle.calibrate, _with_report(calibration_summary, auditing.REPORT), json=_itself),
+    Command(
+        vlbicle.audit,
+        _with_report(audit_summary, auditing.REPORT),
+        (),
+        _itself,
+        lambda found: found.exit_code,
+        sweep=SPEC.audit.sweep.model_dump(),
+    ),
+    Command(
+        vlbicle.explain,
+        _with_report(explanation_summary, auditing.REPORT),
+        json=_itself,
+        sweep={"settings": None, "shots": [SPEC.ranking.k]},
+    ),
+    Command(
+        vlbicle.screen,
+        _with_report(screen_summary, auditing.REPORT),
+        json=_itself,
+        sweep={"settings": None, "shots": [SPEC.ranking.k], "seeds": None, "variants": None},
+    ),
+    Command(
+        vlbicle.calibrate,
+        _with_report(calibration_summary, auditing.REPORT),
+        json=_itself,
+        sweep={"settings": SPEC.swing, "shots": [SPEC.ranking.k], "seeds": [SPEC.single_seed], "variants": None},
+    ),
     Command(
         vlbicle.export_prompt,
         lambda found, given: [Paragraph("\n".join(f"Export: {each}" for each in found))],

@@ -34,6 +34,11 @@ def _listed(values: Iterable[object]) -> str:
     return ",".join(map(str, values))
 
 
+def with_default(option: Option, values: Iterable[object] | None) -> Option:
+    """Return the option with the values that stand in for it named in its help."""
+    return option._replace(help=f"{option.help} Default: {_listed(values)}.") if values else option
+
+
 def _names(folder: str) -> str:
     return ", ".join(loader.files(folder))
 
@@ -41,10 +46,9 @@ def _names(folder: str) -> str:
 DATASET = "coco-mini, starter, a built folder, or ORG/NAME@X.Y.Z on the Hub."
 _HELP = {
     "model": f"A Hub id, a folder, a served name, a preset's YAML file, or one of {_names('models')}.",
-    "settings": f"Any of {_listed(SPEC.settings)}, a pattern such as MMMF, or a selector. "
-    f"Default: {_listed(SPEC.sweep.settings)}.",
-    "shots": f"How many examples stand before a query. Default: {_listed(SPEC.sweep.shots)}.",
-    "seeds": f"Each seed draws other shots. Default: {_listed(SPEC.sweep.seeds)}.",
+    "settings": f"Any of {_listed(SPEC.settings)}, a pattern such as MMMF, or a selector.",
+    "shots": "How many examples stand before a query.",
+    "seeds": "Each seed draws other shots.",
     "variants": f"Also run each setting changed: YAML files, or any of {_names('variants')}.",
     "protocol": f"One of {_names('protocols')}. Default: {SPEC.protocol}.",
     "task": f"A YAML file, or one of {_names('tasks')}. Default: the dataset's first.",
