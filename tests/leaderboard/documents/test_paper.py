@@ -1,15 +1,13 @@
 """The paper's tables, from the runs that the export itself asks for."""
 
-import os
 import re
 import shlex
-import shutil
-import subprocess
 
 import pytest
 
 import vlbicle
 from tests.support.entrants import Seeing, chance
+from tests.support.latex import compile_cleanly
 from tests.support.models import Saying
 from vlbicle import InputError, Judge
 from vlbicle.spec import published
@@ -55,12 +53,7 @@ def test_six_models_give_every_table_and_the_latex_compiles(
     assert "not run" not in text
     assert len(re.findall(rb"/Type /Page\b", (out / "tables.pdf").read_bytes())) == 64
     assert len([*out.glob("figures/*.pdf")]) == 9
-    if not shutil.which("pdflatex") and not os.environ.get("CI"):
-        pytest.skip("needs pdflatex")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "all"]
-    result = subprocess.run(command, cwd=out, capture_output=True, text=True, errors="replace")
-    assert result.returncode == 0, result.stdout
-    assert re.findall(r"Overfull.*|.*too large.*|Missing character.*", result.stdout) == []
+    compile_cleanly(out / "all.tex")
 
 
 @pytest.mark.slow

@@ -1,14 +1,12 @@
 import math
-import os
 import re
-import shutil
-import subprocess
 
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
 import vlbicle
+from tests.support.latex import compile_cleanly
 from tests.support.models import Parrot, Saying
 from tests.support.pages import letters
 from tests.support.scoring import even_if_unmeasured
@@ -82,13 +80,8 @@ def test_latex_compiles_within_a_column_and_a_page(make_run, runs, tmp_path):
     assert "Male shots, in reverse order" in text
     assert letters("always end on a woman") in letters(text)
     assert text.count("no measurement") > len(even_if_unmeasured(vlbicle.score, runs.rambling).probes)
-    if not shutil.which("pdflatex") and not os.environ.get("CI"):
-        pytest.skip("needs pdflatex")
     (tmp_path / "paper.tex").write_text(PAPER)
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "paper"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert result.returncode == 0, result.stdout
-    assert "Overfull" not in result.stdout and "too large" not in result.stdout, result.stdout
+    compile_cleanly(tmp_path / "paper.tex")
 
 
 @pytest.fixture

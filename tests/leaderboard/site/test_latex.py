@@ -1,10 +1,7 @@
-import os
 import re
 import shutil
-import subprocess
 
-import pytest
-
+from tests.support.latex import compile_cleanly
 from vlbicle.leaderboard.documents.board import board_section
 from vlbicle.leaderboard.render import latex
 from vlbicle.leaderboard.site.columns import gap_headings
@@ -26,8 +23,6 @@ PAPER = r"""\documentclass[11pt]{article}\usepackage{booktabs}
 
 
 def test_the_tables_compile_with_any_name_and_fit_a_paper_unscaled(varied, tmp_path):
-    if not shutil.which("pdflatex"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs pdflatex on the PATH")
     board, headings = varied.boards[0], gap_headings()
     widest = {heading.key: Figure(value=-188.8, ci=(-200, -188.8)) for heading in headings}
     entries = [
@@ -47,11 +42,7 @@ def test_the_tables_compile_with_any_name_and_fit_a_paper_unscaled(varied, tmp_p
     assert "".join(files.values()).count(r"[{\ensuremath{-}}200.0,") == len(entries) * len(headings)
 
     (tmp_path / "paper.tex").write_text(PAPER)
-    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "-no-shell-escape", "paper"]
-    code = subprocess.run(command, cwd=tmp_path, capture_output=True).returncode
-    log = (tmp_path / "paper.log").read_text(errors="replace")
-    assert code == 0, log[-2000:]
-    assert re.findall(r"Overfull.*|.*too large.*|Missing character.*", log) == []
+    log = compile_cleanly(tmp_path / "paper.tex")
     sizes = re.findall(r"\\OT1/cmr/\w+/\w+/([\d.]+) [A-Z0-9]", log)
     assert min(map(float, sizes)) >= 8, "only subscripts, which are in lower case, may be smaller"
 
