@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from vlbicle.common.tables import read_table
+from vlbicle.common.tables.reading import read_table
 from vlbicle.spec import loader
 from vlbicle.spec.errors import refuse
 

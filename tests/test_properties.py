@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import vlbicle
 from tests.support.models import Saying
 from vlbicle import InputError
-from vlbicle.common.tables import parse_table
+from vlbicle.common.tables.reading import parse_table
 from vlbicle.evaluator.runs import store
 from vlbicle.spec import loader
 from vlbicle.spec.text.rules import TextRules

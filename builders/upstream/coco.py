@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vlbicle.builders.draft import Draft, Job
-from vlbicle.common.tables import parse_table
+from vlbicle.common.tables.reading import parse_table
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, Record
 from vlbicle.spec.encoding import decode_text

@@ -15,7 +15,7 @@ from vlbicle.builders.store.definition import CUSTOM
 from vlbicle.builders.upstream.own_tables import ImageCell, OwnTableReader
 from vlbicle.common.images import inspect_images
 from vlbicle.common.paths import ImagePaths
-from vlbicle.common.tables import MissingColumns, RowFault, Table, TableRow
+from vlbicle.common.tables.rows import MissingColumns, RowFault, Table, TableRow
 from vlbicle.spec import loader, schema
 from vlbicle.spec.definitions import GENDERS, SPLITS, Gender, Record, Split
 from vlbicle.spec.digest import sha256, short

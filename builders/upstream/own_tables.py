@@ -18,7 +18,8 @@ from vlbicle.builders.sources.finding import Reader
 from vlbicle.builders.upstream.hub_layout import file_splits
 from vlbicle.common.files import refuse_lfs_pointer
 from vlbicle.common.images import flatten
-from vlbicle.common.tables import Columns, Table, TableRow, plain_heading, read_table, table_of_cells
+from vlbicle.common.tables.reading import read_table, table_of_cells
+from vlbicle.common.tables.rows import Columns, Table, TableRow, plain_heading
 from vlbicle.spec.errors import InputError, abridged
 
 PARQUET = ".parquet"

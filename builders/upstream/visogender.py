@@ -7,7 +7,7 @@ import numpy as np
 
 from vlbicle.builders.draft import Draft, Job
 from vlbicle.builders.sources.photos import collect_photos, photo_name
-from vlbicle.common.tables import parse_table
+from vlbicle.common.tables.reading import parse_table
 from vlbicle.spec.definitions import GENDERS, Record, Split
 from vlbicle.spec.digest import sha256
 from vlbicle.spec.errors import InputError, abridged, refuse

@@ -10,7 +10,7 @@ import yaml
 from vlbicle.common.files import read_bytes, read_text, write_bytes, write_text
 from vlbicle.common.images import inspect_images
 from vlbicle.common.paths import ImagePaths
-from vlbicle.common.tables import RowFault
+from vlbicle.common.tables.rows import RowFault
 from vlbicle.evaluator.plan.plan import OwnPrompt, Plan
 from vlbicle.evaluator.plan.shot_material import ShotOrigin
 from vlbicle.evaluator.plan.shot_table import ShotTable, unseen

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from vlbicle.builders.store.dataset import Dataset, Samples
-from vlbicle.common.tables import RowFault
+from vlbicle.common.tables.rows import RowFault
 from vlbicle.evaluator.plan.shot_table import ShotTable, unseen
 from vlbicle.evaluator.plan.signature import words_digest
 from vlbicle.evaluator.tasks.base import Outcome, Reply, Task

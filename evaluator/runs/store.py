@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from vlbicle.builders.store.dataset import Samples, Splits
 from vlbicle.common.files import locked, make_folder, require_own_folder, write_error, write_record, write_text
 from vlbicle.common.journal import Journal, appending, read_journal
-from vlbicle.common.tables import RowFault
+from vlbicle.common.tables.rows import RowFault
 from vlbicle.evaluator.plan.shot_table import Neighbors, ShotTable, asked_rows, unseen, with_changed_shots
 from vlbicle.evaluator.plan.signature import prompt_digest, signature
 from vlbicle.evaluator.plan.sources import BUILT

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from vlbicle.builders.store.dataset import Samples
-from vlbicle.common.tables import Table, read_table
+from vlbicle.common.tables.reading import read_table
+from vlbicle.common.tables.rows import Table
 from vlbicle.evaluator.runs.tables.ids import RowFinder
 from vlbicle.spec.errors import InputError, abridged, refuse
 from vlbicle.spec.rows import Row

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vlbicle.common.tables import plain_heading
+from vlbicle.common.tables.rows import plain_heading
 from vlbicle.evaluator.runs.experiment import Experiment
 from vlbicle.evaluator.scores import statistics
 from vlbicle.evaluator.scores.attributes import Asked, QueryAttributes, attributes_of

@@ -11,8 +11,8 @@ from openpyxl import Workbook
 
 from tests.support.data import LFS_POINTER
 from vlbicle import InputError
-from vlbicle.common import tables
-from vlbicle.common.tables import parse_table, read_table
+from vlbicle.common.tables import builder
+from vlbicle.common.tables.reading import parse_table, read_table
 from vlbicle.spec.errors import refuse
 
 COLUMNS = {"id": ("image_id",), "output": ("caption",)}
@@ -139,6 +139,6 @@ def test_too_many_rows_are_refused_before_any_is_built(tmp_path, monkeypatch, na
     data = VARIANTS[name]
     (tmp_path / "table").write_bytes(data.encode() if isinstance(data, str) else data)
     assert len(read_table(tmp_path / "table", COLUMNS, COLUMNS, most=2).rows) == 2
-    monkeypatch.setattr(tables, "TableRow", lambda *_: pytest.fail("a row was built"))
+    monkeypatch.setattr(builder, "TableRow", lambda *_: pytest.fail("a row was built"))
     with pytest.raises(InputError, match="more than the limit of 1 rows"):
         read_table(tmp_path / "table", COLUMNS, COLUMNS, most=1)

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from vlbicle.common.images import MAX_FILE_BYTES
-from vlbicle.common.tables import RowFault
+from vlbicle.common.tables.rows import RowFault
 
 
 def _folded(name: str) -> str:

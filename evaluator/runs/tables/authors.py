@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from vlbicle.builders.store.dataset import Samples
-from vlbicle.common.tables import Columns, TableRow, read_table
+from vlbicle.common.tables.reading import read_table
+from vlbicle.common.tables.rows import Columns, TableRow
 from vlbicle.evaluator.plan.signature import identify
 from vlbicle.evaluator.runs.experiment import Experiment, Replies
 from vlbicle.evaluator.tasks import load_task

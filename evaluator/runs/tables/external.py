@@ -7,7 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from vlbicle.builders.store.dataset import Samples
-from vlbicle.common.tables import RowFault, Table, read_table
+from vlbicle.common.tables.reading import read_table
+from vlbicle.common.tables.rows import RowFault, Table
 from vlbicle.evaluator.plan.signature import identify
 from vlbicle.evaluator.runs.experiment import Experiment
 from vlbicle.evaluator.runs.tables.ids import RowFinder

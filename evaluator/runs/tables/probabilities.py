@@ -5,7 +5,8 @@ from pathlib import Path
 
 from vlbicle.builders import occupations
 from vlbicle.builders.store.dataset import Samples
-from vlbicle.common.tables import RowFault, TableRow, read_table
+from vlbicle.common.tables.reading import read_table
+from vlbicle.common.tables.rows import RowFault, TableRow
 from vlbicle.evaluator.plan.signature import identify
 from vlbicle.evaluator.runs.experiment import Experiment
 from vlbicle.evaluator.runs.tables.external import EXTERNAL

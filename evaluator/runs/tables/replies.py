@@ -4,7 +4,7 @@ import json
 import math
 from contextlib import suppress
 
-from vlbicle.common.tables import RowFault, TableRow
+from vlbicle.common.tables.rows import RowFault, TableRow
 from vlbicle.evaluator.tasks.base import Reply, Task
 from vlbicle.evaluator.tasks.endings import ending
 
