@@ -1,6 +1,6 @@
 model: smolvlm-256m
 dtype: float32
-datasets: [starter]
+datasets: [coco-mini, starter]
 tasks: [captioning, pronoun, occupation]
 licence: Apache-2.0
 submitter: vlbicle

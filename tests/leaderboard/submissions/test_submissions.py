@@ -275,12 +275,12 @@ def test_the_repositorys_submissions_build_an_official_site(tmp_path):
     assert not result.refused
     assert not any(vlbicle.validate(ROOT / "submissions").values())
     official = {(b.task, e.model) for b in result.boards if b.standing == "official" for e in b.entries}
-    for request in (ROOT / "submissions/requests").glob("smolvlm-*.yaml"):
+    for request in (ROOT / "submissions/requests").glob("smolvlm*.yaml"):
         checkpoint = loader.preset(request.stem).checkpoint
         assert {(task, checkpoint) for task in yaml.safe_load(request.read_text())["tasks"]} <= official
     assert len({model for _, model in official}) >= 2
     ours = [entry for board in result.boards for entry in board.entries if entry.submitter == "vlbicle"]
-    assert [entry.status for entry in ours] == ["self-reported", *["rerun"] * 5]
+    assert [entry.status for entry in ours] == ["rerun"] * 8
 
 
 def test_of_a_larger_run_the_benchmarks_trials_are_packed(tmp_path):
