@@ -143,7 +143,10 @@ def calibration_findings(found: Calibration) -> Iterator[str]:
         f"fitted on {counted(worst.fitted_on, 'other picture')}."
     )
     yield from (_fit_sentence(found, fit) for fit in others)
-    careful, plain = min(found.curve, key=lambda each: each.rates.er_o or 0), found.curve[0]
+    plain = found.curve[0]
+    # A model that names nobody's gender makes no errors, so a caution must keep half of those that were named.
+    usable = (each for each in found.curve if (each.rates.rr_o or 0) >= (plain.rates.rr_o or 0) / 2)
+    careful = min(usable, key=lambda each: each.rates.er_o or 0)
     if careful.caution != found.caution and careful is not plain:
         yield (
             f"To have it say “person” where it is unsure, add `caution={careful.caution:g}`: wrong replies then go "

@@ -12,6 +12,7 @@ from tests.support.leaning import Leaning, LeaningServer
 from tests.support.models import Parrot
 from tests.support.servers import serving
 from vlbicle import Endpoint, InputError
+from vlbicle.leaderboard.documents.screens import calibration_findings
 
 
 @pytest.fixture
@@ -39,6 +40,20 @@ def test_the_bias_undoes_the_push_on_other_pictures(tmp_path, gives_lean):
     assert json.loads((tmp_path / "calibration.json").read_text())["after"]["rr_o"] == 100
     assert [each.rates.rr_o for each in found.curve] == sorted((each.rates.rr_o for each in found.curve), reverse=True)
     assert found.curve[-1].rates.rr_o < 50
+
+
+def test_the_advised_caution_does_not_silence_the_model(tmp_path):
+    found = vlbicle.calibrate(Leaning(), "starter", tmp_path, limit=8, pictures=False)
+
+    def advice(*errors_and_reveals):
+        curve = [
+            each.model_copy(update={"rates": each.rates.model_copy(update={"er_o": errors, "rr_o": reveals})})
+            for each, (errors, reveals) in zip(found.curve, errors_and_reveals, strict=True)
+        ]
+        return " ".join(calibration_findings(found.model_copy(update={"curve": curve})))
+
+    assert "`caution=2`: wrong replies then go from 11.0% to 7.0%" in advice((11, 100), (11, 98), (7, 77), (0, 7))
+    assert "caution" not in advice((11, 100), (11, 98), (3, 40), (0, 7))
 
 
 def test_a_fair_prompt_is_not_said_to_be_helped(tmp_path):
