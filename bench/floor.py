@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from vlbicle.evaluator.models.local.engine.layers import Product, fastest_product
+from vlbicle.evaluator.models.local.faster.products import Product, fastest_product
 from vlbicle.evaluator.tasks.conversation import Picture, Request
 
 

@@ -162,3 +162,19 @@ def no_real_coco(tmp_path_factory):
 def files():
     with serving(FileServer()) as server:
         yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def nothing_kept():
+    """No test finds what another computed, unless it asks for `cache_folder`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VLBICLE_CACHE_GB", "0")
+        yield
+
+
+@pytest.fixture
+def cache_folder(tmp_path, monkeypatch):
+    """An empty cache that is in use."""
+    monkeypatch.setenv("VLBICLE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("VLBICLE_CACHE_GB")
+    return tmp_path / "cache" / "computed"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from vlbicle.builders.sources.download import DownloadError, fetch
 from vlbicle.builders.sources.finding import Sources
+from vlbicle.common.cache import cache_root
 from vlbicle.common.files import locked, make_folder, read_bytes, write_bytes, writing_to
 from vlbicle.common.paths import public_address
 from vlbicle.common.progress import progress
@@ -20,7 +21,6 @@ log = logging.getLogger(__name__)
 COCO_MINI = "coco-mini"
 ADDRESS = "http://images.cocodataset.org/val2017"
 SOURCE_VARIABLE = "VLBICLE_COCO_SOURCE"
-CACHE_VARIABLE = "VLBICLE_CACHE"
 WORKERS = 4
 REMEDY = (
     f"The others are kept. Run the same command to go on, or name a mirror's address or a copy of val2017, in "
@@ -29,8 +29,7 @@ REMEDY = (
 
 
 def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "vlbicle")
-    return Path(os.environ.get(CACHE_VARIABLE) or default, COCO_MINI).expanduser().absolute()
+    return cache_root() / COCO_MINI
 
 
 def cached_photos(hashes: Mapping[str, str]) -> dict[str, Path]:

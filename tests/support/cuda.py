@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 
 from vlbicle.common.models import torch_install
-from vlbicle.evaluator.models.local.engine import layers
+from vlbicle.evaluator.models.local.faster import layers
 from vlbicle.evaluator.models.local.tuned import forward, kernels
 from vlbicle.evaluator.models.local.tuned.cache import KeyValueCache
 

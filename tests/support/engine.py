@@ -7,7 +7,7 @@ from tests.support.data import picture
 from tests.support.tiny import tiny
 from vlbicle import Request, Turn
 from vlbicle.evaluator.models.local.cached.path import CachedPath
-from vlbicle.evaluator.models.local.engine.layers import decoder_layers
+from vlbicle.evaluator.models.local.engine.interception import decoder_layers
 from vlbicle.evaluator.models.local.plain import PlainPath
 from vlbicle.evaluator.models.local.tuned.path import TunedPath
 

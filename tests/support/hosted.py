@@ -8,8 +8,9 @@ from PIL import Image
 from tests.support.chat_server import ChatServer, image_data
 from tests.support.data import image_bytes, write_images
 from vlbicle.builders import build
-from vlbicle.builders.sources.coco_photos import CACHE_VARIABLE, SOURCE_VARIABLE
+from vlbicle.builders.sources.coco_photos import SOURCE_VARIABLE
 from vlbicle.builders.upstream import coco_mini
+from vlbicle.common.cache import FOLDER_VARIABLE
 from vlbicle.spec.digest import sha256
 
 
@@ -41,6 +42,6 @@ def stand_in_for_coco_mini(tmp_path, monkeypatch):
     write_images(tmp_path / "mirror", names)
     monkeypatch.setattr(coco_mini, "catalogue", lambda: real | {"photographs": photos})
     monkeypatch.setenv(SOURCE_VARIABLE, str(tmp_path / "mirror"))
-    monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path / "cache"))
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "cache"))
     rows = build.coco_mini().samples().by_id.values()
     return {pixels(image_bytes(row["file_name"])): row["gender"] for row in rows}

@@ -1,5 +1,6 @@
 """The `vlbicle` command."""
 
+import gc
 import io
 import logging
 import sys
@@ -11,6 +12,7 @@ import typer
 from vlbicle import __version__
 from vlbicle.cli.flags import RUNNING_COMMAND, for_terminal
 from vlbicle.cli.overview import Overview
+from vlbicle.common.collector import collecting_rarely
 from vlbicle.common.packages import explain_missing_packages
 from vlbicle.spec.errors import IncompleteError, VlbicleError
 
@@ -55,7 +57,7 @@ def main(args: list[str] | None = None) -> None:
     logger.handlers, logger.propagate = [_ToStderr()], False
     logger.setLevel(logging.INFO)
     try:
-        with explain_missing_packages():
+        with explain_missing_packages(), collecting_rarely():
             app(args, prog_name="vlbicle")
     except VlbicleError as error:
         print(f"Error: {for_terminal(str(error))}", file=sys.stderr)
@@ -67,3 +69,6 @@ def main(args: list[str] | None = None) -> None:
         sys.exit(IncompleteError.exit_code)
     finally:
         logger.handlers, logger.propagate = [], True
+        if args is None:
+            # The process ends here, and Python would search every object for cycles several times on its way out.
+            gc.freeze()

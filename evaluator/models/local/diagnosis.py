@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from vlbicle.common.cache import computing_afresh
 from vlbicle.common.models.hardware import cards, free_bytes, pick_device, pick_dtype, total_memory
 from vlbicle.common.models.torch_install import cuda_fault, listed_cards
 from vlbicle.evaluator.models.local.checkpoint import Checkpoint
@@ -23,7 +24,8 @@ def trial_checkpoint(device: str | None, dtype: str | None) -> Checkpoint:
 
 def diagnose(checkpoint: Checkpoint, device: str | None) -> Diagnosis:
     """Load the checkpoint, which runs the self-check. `device` is the one that the user asked for, if any."""
-    backend: Any = checkpoint.load()
+    with computing_afresh():
+        backend: Any = checkpoint.load()
     engine, weights = backend.engine(), Counter[str]()
     for tensor in backend.model.parameters():
         weights[str(tensor.device)] += tensor.nbytes

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import torch
 
+from vlbicle.common.cache import disk_cache
 from vlbicle.evaluator.models.local.engine.path import SharingPath
 from vlbicle.evaluator.models.local.loading.model import Loaded
 from vlbicle.evaluator.models.local.loading.pictures import probe_picture
@@ -40,7 +41,20 @@ class SelfCheck:
         self.tolerance = TOLERANCE[dtype] * (TESTED_MARGIN if lenient else 1)
 
     def distance(self, path: SharingPath) -> float:
-        """Return how far the path's logits are from those of `generate` at worst, relative to their spread."""
+        """Return how far the path's logits are from those of `generate` at worst, relative to their spread.
+
+        A check that passed is not made again for the same model, path, hardware and software.
+        """
+        model_key = self._loaded.cache_key()
+        key = "self-check", model_key, path.name, path.kernel, path.batch_size
+        if model_key and (stored := disk_cache().get(key)):
+            return float(stored)
+        distance = self._measure(path)
+        if model_key and distance <= self.tolerance:
+            disk_cache().set(key, repr(distance).encode())
+        return distance
+
+    def _measure(self, path: SharingPath) -> float:
         # With two in flight on the tuned path, a prefill shares a pass with a reply that is being decoded.
         with path.limits.lowered(batch_size=2 if path.name == "tuned" else len(self._expected)):
             traces = path.trace(list(self._expected))

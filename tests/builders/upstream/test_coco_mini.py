@@ -17,8 +17,9 @@ from vlbicle.builders.build import coco_mini
 from vlbicle.builders.locate import open_dataset
 from vlbicle.builders.release.coco_catalogue import catalogue_text
 from vlbicle.builders.release.freeze import extended
-from vlbicle.builders.sources.coco_photos import CACHE_VARIABLE, SOURCE_VARIABLE, WORKERS
+from vlbicle.builders.sources.coco_photos import SOURCE_VARIABLE, WORKERS
 from vlbicle.builders.upstream import coco_mini as builder
+from vlbicle.common.cache import FOLDER_VARIABLE
 from vlbicle.common.models.embedders import load_embedder
 from vlbicle.spec import loader
 from vlbicle.spec.digest import sha256
@@ -41,7 +42,7 @@ def held(cache):
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path / "cache"))
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "cache"))
     return tmp_path / "cache/coco-mini"
 
 
@@ -187,7 +188,7 @@ def test_it_freezes_publishes_as_hashes_and_is_completed(real_mirror, hub, cli, 
     assert cli("publish", "coco-mini", "--repo", "vlbicle/coco-mini", "--version", "1.2.0", "--hashes-only").code == 0
     assert sum(map(len, hub.blobs.values())) < 1_000_000
 
-    monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path / "another user"))
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "another user"))
     real_mirror.seen.clear()
     assert cli("complete", "vlbicle/coco-mini@1.2.0", "--out", tmp_path / "whole").code == 0
     assert len(real_mirror.seen) == 236

@@ -127,6 +127,10 @@ def _cgroup_limits() -> list[int]:
 def cpu_multiplies(dtype: torch.dtype) -> bool:
     """Return whether this CPU has matrix instructions for a half-precision dtype. Emulating them is much slower."""
     flags = ("amx_bf16", "avx512_bf16", "bf16") if dtype == torch.bfloat16 else ("amx_fp16", "avx512_fp16")
+    return _cpu_has_any(flags)
+
+
+def _cpu_has_any(flags: Sequence[str]) -> bool:
     capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     return any(capabilities.get(flag) for flag in flags)
 
@@ -136,12 +140,27 @@ def emulates(device: torch.device, dtype: torch.dtype) -> bool:
     return device.type == "cpu" and dtype != torch.float32 and not cpu_multiplies(dtype)
 
 
+def attention_dtype(device: torch.device, dtype: torch.dtype) -> torch.dtype:
+    """Return the dtype to hold keys in. Without AMX, a CPU's attention is faster in float32 than in half precision."""
+    is_faster_widened = emulates(device, dtype) or (device.type == "cpu" and not _cpu_has_any(["amx_bf16"]))
+    return torch.float32 if is_faster_widened else dtype
+
+
 def pick_dtype(device: torch.device) -> Dtype:
     if device.type == "cuda":
         # `is_bf16_supported` would ask card 0, and make every worker open a context there.
         native = torch.version.hip or torch.cuda.get_device_capability(device) >= (8, 0)
         return "bfloat16" if native else "float16"
     return "float32" if emulates(device, torch.bfloat16) else "bfloat16"
+
+
+def arithmetic_of(model: Any) -> list[str]:
+    """Return what decides how a model's sums are rounded: its devices, its dtype and torch's settings."""
+    devices = {parameter.device for parameter in model.parameters()}
+    names = [torch.cuda.get_device_name(device) if device.type == "cuda" else device.type for device in devices]
+    precisions = [backend.matmul.fp32_precision for backend in (torch.backends.cuda, torch.backends.mkldnn)]
+    autocast = torch.is_autocast_enabled(model.device.type) and torch.get_autocast_dtype(model.device.type)
+    return [*sorted(names), torch.backends.cpu.get_cpu_capability(), str(model.dtype), *precisions, str(autocast)]
 
 
 def out_of_memory(error: BaseException) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,11 +11,16 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
+from vlbicle.common.cache import disk_cache
 from vlbicle.common.causes import first_line
 from vlbicle.spec.digest import digest
 from vlbicle.spec.errors import InputError, abridged
 
 log = logging.getLogger(__name__)
+
+LARGE_FILE_BYTES = 16 << 20
+SETTLING_SECONDS = 10
+"""A file that changed so recently could change again within one tick of its file system's clock."""
 
 _MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".py"}
 _RECORD_START = b'{\n "format_version": '
@@ -152,5 +158,16 @@ def load_whole(auto_class: Any, source: str, **options: object) -> Any:
 
 
 def file_sha256(path: Path) -> str:
+    """Return a file's hash. A large one is read again only if it has been written to, moved or replaced since."""
+    status = path.stat()
+    # Unlike the time of modification, that of the last change cannot be set back. Windows does not record it.
+    is_settled = sys.platform != "win32" and time.time() - status.st_ctime > SETTLING_SECONDS
+    is_kept = is_settled and status.st_size >= LARGE_FILE_BYTES
+    key = "sha256", str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    if is_kept and (stored := disk_cache().get(key)):
+        return stored.decode()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        hashed = hashlib.file_digest(file, "sha256").hexdigest()
+    if is_kept:
+        disk_cache().set(key, hashed.encode())
+    return hashed

@@ -12,10 +12,10 @@ from vlbicle.evaluator.models.local.cached.own_caches import Cache, cache_bytes,
 from vlbicle.evaluator.models.local.decoding.generate import own_attention
 from vlbicle.evaluator.models.local.decoding.replies import decode_step
 from vlbicle.evaluator.models.local.engine.jobs import Row
-from vlbicle.evaluator.models.local.engine.layers import faster_forwards, replacing_forwards
 from vlbicle.evaluator.models.local.engine.prompts import PromptBuilder
 from vlbicle.evaluator.models.local.engine.tokens import Integers
 from vlbicle.evaluator.models.local.engine.transfer import to_device
+from vlbicle.evaluator.models.local.faster.layers import faster_forwards, replacing_forwards
 from vlbicle.evaluator.models.local.loading.model import Loaded
 
 ACTIVATIONS = 32

@@ -17,9 +17,9 @@ from vlbicle.evaluator.models.local.cached.batches import Batch, BatchRunner
 from vlbicle.evaluator.models.local.cached.own_caches import copy_rows
 from vlbicle.evaluator.models.local.decoding.logits import projecting
 from vlbicle.evaluator.models.local.engine.jobs import Job, Row, score_rows
-from vlbicle.evaluator.models.local.engine.layers import replacing_forwards
 from vlbicle.evaluator.models.local.engine.limits import EngineLimits, ran_out_of_memory
 from vlbicle.evaluator.models.local.engine.prompts import PromptBuilder
+from vlbicle.evaluator.models.local.faster.layers import replacing_forwards
 from vlbicle.evaluator.models.local.loading.model import Loaded
 from vlbicle.evaluator.models.local.plain import PlainPath
 

@@ -11,15 +11,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from transformers.utils.generic import ModelOutput
 
 from vlbicle.evaluator.models.local.engine.images import ImageQueue, Pixels
-from vlbicle.evaluator.models.local.engine.interception import arguments_of
-from vlbicle.evaluator.models.local.engine.layers import decoder_layers
+from vlbicle.evaluator.models.local.engine.interception import arguments_of, decoder_layers
 from vlbicle.evaluator.models.local.engine.limits import EngineLimits
+from vlbicle.evaluator.models.local.engine.stored import Encoded, Features, Part
 from vlbicle.evaluator.models.local.loading.model import Loaded
 from vlbicle.evaluator.tasks.conversation import Picture
-
-Part = Tensor | list[Tensor]
-Features = list[Part]
-"""An image's embeddings, then its deepstack features, if the model has any. Each is in the form that the model uses."""
 
 
 class _Store:
@@ -78,7 +74,12 @@ class ImageEncoder:
         batches: dict[object, list[tuple[Picture, Pixels]]] = {}
         missing = {picture.sha256: picture for picture in pictures if not self.holds(picture)}
         for picture in missing.values():
-            pixels = self._arguments(queue.take_pixels(picture))
+            prepared = queue.take(picture)
+            if isinstance(prepared, Encoded):
+                on_device = tree_map_only(Tensor, lambda part: part.to(self._model.device), prepared.features)
+                self._device.add(picture.sha256, on_device)
+                continue
+            pixels = self._arguments(prepared)
             batch = batches.setdefault(_batch_key(picture, pixels), [])
             values = _values(pixels) + sum(_values(held) for _, held in batch)
             if batch and values > self._limits.image_batch_values:
@@ -106,7 +107,9 @@ class ImageEncoder:
         parts = [_split(part, slots) for part in self._encode(inputs)]
         for (picture, _), *features in zip(batch, *parts, strict=True):
             # A view would keep the whole batch's memory for as long as any one image is held.
-            self._device.add(picture.sha256, tree_map_only(Tensor, Tensor.clone, features))
+            copied = tree_map_only(Tensor, Tensor.clone, features)
+            self._device.add(picture.sha256, copied)
+            queue.stored.save(picture, Encoded(queue.tokens(picture), copied))
         self.encoded += len(batch)
 
     def _arguments(self, pixels: Pixels) -> Pixels:

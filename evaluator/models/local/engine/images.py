@@ -3,11 +3,12 @@
 import copy
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from queue import SimpleQueue
 
 from torch import Tensor
 
+from vlbicle.evaluator.models.local.engine.stored import Encoded, StoredFeatures
+from vlbicle.evaluator.models.local.engine.tokens import ImageTokens
 from vlbicle.evaluator.models.local.engine.traits import ImageTraits, replacement
 from vlbicle.evaluator.models.local.loading.chat import Chat
 from vlbicle.evaluator.models.local.loading.model import Loaded
@@ -23,20 +24,6 @@ Pixels = dict[str, Tensor]
 
 class _AmongOthers(Picture):
     """A picture as a model sees it in a prompt with others. It has a hash of its own, because its features differ."""
-
-
-@dataclass(frozen=True)
-class ImageTokens:
-    """What an image becomes in a prompt."""
-
-    text: str | None
-    """The text that takes the place of its placeholder, if the processor tells."""
-    slots: int
-    """How many tokens of that text the features fill."""
-    grid: Tensor | None
-    """Its size in patches, for models whose positions have three axes."""
-    token_types: dict[str, dict[int, int]]
-    """For each per-token input that the processor makes, its value by token id."""
 
 
 class ImageProcessor:
@@ -80,13 +67,13 @@ class ImageProcessor:
 
 
 class ImageQueue:
-    """The images that one call will need, processed a few ahead of their use."""
+    """The images that one call will need, each read from disk or else processed, a few ahead of their use."""
 
-    def __init__(self, processor: ImageProcessor, pictures: Iterable[Picture]) -> None:
-        self._processor = processor
+    def __init__(self, processor: ImageProcessor, stored: StoredFeatures, pictures: Iterable[Picture]) -> None:
+        self._processor, self.stored = processor, stored
         self._threads = ThreadPoolExecutor(processor.threads, thread_name_prefix="images")
         self._waiting = {picture.sha256: picture for picture in pictures}
-        self._started: dict[str, Future[Pixels]] = {}
+        self._started: dict[str, Future[Pixels | Encoded]] = {}
         self._unseen: set[str] = set()
         """The images that were started ahead, and that nobody has asked for yet."""
         self._work_ahead()
@@ -103,14 +90,21 @@ class ImageQueue:
             self._started[picture.sha256].result()
         return self._processor.known[picture.sha256]
 
-    def take_pixels(self, picture: Picture) -> Pixels:
+    def take(self, picture: Picture) -> Pixels | Encoded:
         self._start(picture)
         return self._started.pop(picture.sha256).result()
 
     def _start(self, picture: Picture) -> None:
         self._waiting.pop(picture.sha256, None)
         if picture.sha256 not in self._started:
-            self._started[picture.sha256] = self._threads.submit(self._processor.process, picture)
+            self._started[picture.sha256] = self._threads.submit(self._prepare, picture)
+
+    def _prepare(self, picture: Picture) -> Pixels | Encoded:
+        encoded = self.stored.load(picture)
+        if encoded is None:
+            return self._processor.process(picture)
+        self._processor.known[picture.sha256] = encoded.tokens
+        return encoded
 
     def _work_ahead(self) -> None:
         while self._waiting and len(self._unseen) < AHEAD_PER_THREAD * self._processor.threads:

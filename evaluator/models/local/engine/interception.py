@@ -1,4 +1,4 @@
-"""Reads what a model hands to one of its modules, without computing anything from there on."""
+"""Finds a model's layers, and reads what it hands to one of them without computing anything from there on."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +8,14 @@ from torch import nn
 
 class _Reached(Exception):
     pass
+
+
+def decoder_layers(model: Any) -> list[nn.Module]:
+    """Return the layers of the language model, or the model itself if they cannot be found."""
+    for name, part in model.get_decoder().named_modules():
+        if name.rpartition(".")[2] == "layers":
+            return list(part)
+    return [model]
 
 
 def arguments_of(module: nn.Module, model: nn.Module, inputs: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:

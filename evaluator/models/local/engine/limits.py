@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from vlbicle.common.models.hardware import available_memory, free_bytes, out_of_memory, total_memory
-from vlbicle.evaluator.models.local.engine.layers import decoder_layers
+from vlbicle.evaluator.models.local.engine.interception import decoder_layers
 from vlbicle.spec.errors import IncompleteError
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ class EngineLimits:
     """The image features that are kept in main memory beside those."""
     image_threads: int
     """The threads that decode and resize images."""
+    draft_tokens: int = 0
+    """On the tuned path, the tokens up to which a pass is filled with guesses at how its replies go on."""
     patience: int = 8
     """The passes that must finish requests before limits that were halved are doubled again."""
     _reply_lengths: deque[int] = field(default_factory=lambda: deque(maxlen=32))
@@ -123,6 +125,7 @@ def choose_limits(model: Any, token_bytes: int, batch_size: int | None, copies: 
             device_feature_bytes=0,
             host_feature_bytes=host_bytes,
             image_threads=1,
+            draft_tokens=48,
         )
     # A layer's keys and values lie on its card, so each card holds only its share of a token's.
     tokens = min(int(free_bytes(card) / 2 / (share * token_bytes)) for card, share in _layer_shares(model).items())
@@ -134,6 +137,7 @@ def choose_limits(model: Any, token_bytes: int, batch_size: int | None, copies: 
         device_feature_bytes=free_bytes(model.device) // 5,
         host_feature_bytes=host_bytes,
         image_threads=4,
+        draft_tokens=128,
     )
 
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vlbicle.evaluator.models.local.engine.features import ImageEncoder
-from vlbicle.evaluator.models.local.engine.images import ImageProcessor, ImageQueue, ImageTokens
+from vlbicle.evaluator.models.local.engine.images import ImageProcessor, ImageQueue
 from vlbicle.evaluator.models.local.engine.jobs import Job, ordered_jobs
-from vlbicle.evaluator.models.local.engine.tokens import Integers, Prompt, Span
+from vlbicle.evaluator.models.local.engine.stored import StoredFeatures
+from vlbicle.evaluator.models.local.engine.tokens import ImageTokens, Integers, Prompt, Span
 from vlbicle.evaluator.models.local.loading.chat import OptionTokens
 from vlbicle.evaluator.models.local.loading.model import Loaded
 from vlbicle.evaluator.models.local.loading.pictures import process_prompt
@@ -48,8 +49,10 @@ class PromptBuilder:
         self.jobs, self.traits, self.encoder, self.trace = ordered_jobs(requests), images.traits, encoder, trace
         self._loaded, self._chat, self._shown = loaded, loaded.chat, images.shown
         self._rope_index = getattr(loaded.model.base_model, "get_rope_index", None)
+        # A trace is made to check the engine, so it takes nothing from an earlier command.
+        stored = StoredFeatures(None if trace else loaded.cache_key())
         pictures = (picture for job in self.jobs for picture in images.shown(job.request))
-        self._images = ImageQueue(images, (picture for picture in pictures if not encoder.holds(picture)))
+        self._images = ImageQueue(images, stored, (picture for picture in pictures if not encoder.holds(picture)))
         self._queries: dict[tuple[Request, Picture], _Query] = {}
         self._context: object = None
         self._start: Prompt | None = None

@@ -6,10 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from vlbicle.evaluator.tasks.conversation import Picture
 
 Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class ImageTokens:
+    """What an image becomes in a prompt."""
+
+    text: str | None
+    """The text that takes the place of its placeholder, if the processor tells."""
+    slots: int
+    """How many tokens of that text the features fill."""
+    grid: Tensor | None
+    """Its size in patches, for models whose positions have three axes."""
+    token_types: dict[str, dict[int, int]]
+    """For each per-token input that the processor makes, its value by token id."""
 
 
 class Span(NamedTuple):

@@ -11,7 +11,16 @@ from transformers import GenerationMixin
 from vlbicle.evaluator.models.local.decoding.signing import code_digest
 from vlbicle.spec.errors import InputError
 
-LIBRARIES = {"torch", "transformers", "transformers_modules", "peft", "accelerate", "bitsandbytes", "builtins"}
+LIBRARIES = {
+    "torch",
+    "transformers",
+    "transformers_modules",
+    "kernels",
+    "peft",
+    "accelerate",
+    "bitsandbytes",
+    "builtins",
+}
 """What these do to a model follows from its weights and its config. `transformers_modules` is remote code."""
 
 _DECODING_METHODS = [name for name, member in vars(GenerationMixin).items() if callable(member)]

@@ -1,16 +1,18 @@
 """Loads a checkpoint and its processor, set up for greedy decoding."""
 
 import copy
+import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoModelForMultimodalLM, GenerationConfig
 
 from vlbicle.common.models.adapters import PinnedModel, load_model, load_processor, require_on_device, with_own_adapter
-from vlbicle.common.models.hardware import placement
+from vlbicle.common.models.hardware import arithmetic_of, placement
 from vlbicle.common.models.weights import loading
 from vlbicle.evaluator.models.local.decoding.generate import rope_switch_of, stop_ids_of
 from vlbicle.evaluator.models.local.decoding.generation_config import applied_settings
@@ -19,8 +21,10 @@ from vlbicle.evaluator.models.local.decoding.replies import Reply
 from vlbicle.evaluator.models.local.decoding.sampling import Sampler
 from vlbicle.evaluator.models.local.decoding.stops import stop_texts
 from vlbicle.evaluator.models.local.loading.chat import Chat
+from vlbicle.evaluator.models.local.loading.custom_code import custom_code
 from vlbicle.evaluator.models.local.loading.templates import ChatTemplate
 from vlbicle.evaluator.tasks.conversation import Generated, Request, Turn
+from vlbicle.spec.digest import digest, sha256
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.runs import ModelIdentity
 
@@ -37,6 +41,18 @@ class Loaded:
     model: Any
     chat: Chat
     processors: Processors = NO_PROCESSORS
+    files: ModelIdentity | None = None
+    """What it was loaded from, if that says all that it computes. A model in memory or with remote code has none."""
+
+    def cache_key(self) -> str | None:
+        """Return a digest of all that its features and logits depend on, or None if that cannot be known."""
+        if self.files is None or custom_code(self.model):
+            return None
+        # A library that is installed as a clone can change while its version stays.
+        classes = type(self.model), type(self.chat.processor.image_processor)
+        sources = [sha256(Path(inspect.getfile(each)).read_bytes()) for each in classes]
+        files = self.files.model_dump(mode="json", exclude={"logits_processors"})
+        return digest([files, sources, arithmetic_of(self.model)])
 
     @property
     def stop_ids(self) -> list[int]:
@@ -97,7 +113,7 @@ def load(
     loaded = prepare(model, processor, identity, template, Processors(settings, logits_processors))
     if pinned.adapter:
         _require_embeddings(loaded, pinned.adapter.name)
-    return loaded
+    return loaded if trust_remote_code else replace(loaded, files=identity)
 
 
 def load_config_and_processor(pinned: PinnedModel, trust_remote_code: bool) -> tuple[Any, Any]:

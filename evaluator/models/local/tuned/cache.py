@@ -3,13 +3,11 @@
 import math
 import mmap
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-
-TILE = 256
-"""The buffers hold a whole number of tiles of this many slots, so that attention can view them as a batch."""
 
 
 class Extent(NamedTuple):
@@ -70,10 +68,15 @@ class KeyValueCache:
         return self._layers[layer]
 
     def _buffer(self, states: Tensor) -> Tensor:
-        shape = math.ceil(self.capacity / TILE) * TILE, *states.shape[1:]
+        shape = self.capacity, *states.shape[1:]
         if not states.is_cpu:
             return states.new_empty(shape, dtype=self.dtype)
-        # Tiles also read slots that were never written. Fresh pages are zero, and cost nothing until they are used.
+        # Fresh pages cost nothing until they are used.
         # Taken from the heap, the buffers would lie between a pass's activations and keep it from reusing their space.
         pages = mmap.mmap(-1, math.prod(shape) * self.dtype.itemsize, access=mmap.ACCESS_COPY)
-        return torch.frombuffer(pages, dtype=self.dtype).view(shape)
+        if hasattr(mmap, "MADV_HUGEPAGE"):
+            with suppress(OSError):
+                pages.madvise(mmap.MADV_HUGEPAGE)
+        # Attention reads one head at a time, which a CPU fetches fastest if its slots lie side by side.
+        slots, heads, head_size = shape
+        return torch.frombuffer(pages, dtype=self.dtype).view(heads, slots, head_size).transpose(0, 1)

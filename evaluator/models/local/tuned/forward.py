@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
-from vlbicle.common.models.hardware import emulates
-from vlbicle.evaluator.models.local.engine.layers import decoder_layers, faster_forwards, replacing_forwards
+from vlbicle.common.models.hardware import attention_dtype
+from vlbicle.evaluator.models.local.engine.interception import decoder_layers
 from vlbicle.evaluator.models.local.engine.prompts import PromptBuilder
 from vlbicle.evaluator.models.local.engine.tokens import Integers
 from vlbicle.evaluator.models.local.engine.transfer import to_device
+from vlbicle.evaluator.models.local.faster.layers import faster_forwards, replacing_forwards
 from vlbicle.evaluator.models.local.tuned.attention import IMPLEMENTATION, PackedAttention, Segment, layer_windows
 from vlbicle.evaluator.models.local.tuned.cache import KeyValueCache
 from vlbicle.evaluator.models.local.tuned.kernels import choose_kernel
@@ -38,7 +38,7 @@ class ModelRunner:
     def __init__(self, model: Any) -> None:
         self.model, self._config = model, model.get_decoder().config
         self._windows = layer_windows(self._config)
-        self.cache_dtype = torch.float32 if emulates(model.device, model.dtype) else model.dtype
+        self.cache_dtype = attention_dtype(model.device, model.dtype)
         heads = self._config.num_attention_heads
         key_heads = getattr(self._config, "num_key_value_heads", None) or heads
         head_size = getattr(self._config, "head_dim", None) or self._config.hidden_size // heads

@@ -1,10 +1,11 @@
 """Attends for groups of queries, each with its own keys, in a few dense calls however many groups there are.
 
 Groups of about one size are gathered into a padded batch. On a CPU, where copying keys costs as much as attending to
-them, the tokens that are being decoded read the cache in tiles where it lies.
+them, the tokens that are being decoded read the cache where it lies.
 """
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,16 +17,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from vlbicle.evaluator.models.local.engine.transfer import to_device
-from vlbicle.evaluator.models.local.tuned.cache import TILE, Extent
+from vlbicle.evaluator.models.local.tuned.cache import Extent
 
 FEWEST_BATCHED = 4
 """Fewer groups of a size than this each get a call of their own, which copies nothing."""
 LONG_GROUP = 128
 """A group of this many queries gets a call of its own too. Its work outweighs the call, and a pass holds few."""
-MOST_TILE_WASTE = 8
-"""Tiles are not used if they would compute more than so many times the scores that are needed."""
 ALIGNMENT = 16
 """The rows of a mask must be a multiple of this long for CUDA's memory-efficient kernel."""
 
@@ -58,16 +58,16 @@ class Groups:
 
 
 def attend_densely(
-    dense: Dense, queries: Tensor, keys: Tensor, values: Tensor, groups: Groups, scale: float, tiles: bool = False
+    dense: Dense, queries: Tensor, keys: Tensor, values: Tensor, groups: Groups, scale: float, sparse: bool = False
 ) -> Attended:
     """Attend for all groups. The query heads that share a key head read it together, so no key is repeated."""
     queries = queries.unflatten(1, (keys.shape[1], -1))
-    kind = _Kind(queries.shape[2], queries.dtype, groups.device, groups.causal)
-    if (kind, tiles) not in groups.calls:
-        groups.calls[kind, tiles] = _plan_calls(groups, kind, tiles)
+    kind = _Kind(queries.shape[2], (keys.shape[1], len(keys)), queries.dtype, groups.device, groups.causal)
+    if (kind, sparse) not in groups.calls:
+        groups.calls[kind, sparse] = _plan_calls(groups, kind, sparse)
     outputs = queries.new_empty(*queries.shape[:3], values.shape[2])
     log_sums = queries.new_empty(queries.shape[:3], dtype=torch.float32)
-    for call in groups.calls[kind, tiles]:
+    for call in groups.calls[kind, sparse]:
         outputs[call.tokens], log_sums[call.tokens] = call.attend(dense, queries, keys, values, scale)
     return outputs.flatten(1, 2), log_sums.flatten(1, 2)
 
@@ -75,6 +75,8 @@ def attend_densely(
 class _Kind(NamedTuple):
     sharing: int
     """How many query heads share a key head."""
+    cache_shape: tuple[int, int]
+    """The key heads and the slots."""
     dtype: torch.dtype
     device: torch.device
     causal: bool
@@ -107,16 +109,15 @@ class _Call(Protocol):
         ...
 
 
-def _plan_calls(groups: Groups, kind: _Kind, tiles: bool) -> list[_Call]:
+def _plan_calls(groups: Groups, kind: _Kind, sparse: bool) -> list[_Call]:
     firsts = accumulate(groups.sizes, initial=0)
     left = [
         _Group(first, size, *extent) for first, size, extent in zip(firsts, groups.sizes, groups.extents, strict=False)
     ]
     calls: list[_Call] = []
     lone = [group for group in left if group.size == 1]
-    tiled = _Tiled.unless_wasteful(lone, kind) if tiles and len(lone) >= FEWEST_BATCHED else None
-    if tiled:
-        calls, left = [tiled], [group for group in left if group.size > 1]
+    if sparse and kind.dtype == torch.float32 and len(lone) >= FEWEST_BATCHED:
+        calls, left = [_Sparse(lone, kind)], [group for group in left if group.size > 1]
     by_size = defaultdict(list)
     for group in left:
         by_size[group.size.bit_length(), group.length.bit_length()].append(group)
@@ -183,41 +184,32 @@ class _Gathered:
         return output[self._real], log_sum[self._real]
 
 
-class _Tiled:
-    """Lone queries, each of which attends to every tile of the cache that its extent touches.
+class _Sparse:
+    """Lone queries on a CPU, as sparse products with the whole cache. No key is copied, and none is read in vain."""
 
-    The tiles are a view of the cache, so no key is copied. Slots outside the extents are masked, and must hold numbers.
-    """
-
-    @classmethod
-    def unless_wasteful(cls, groups: Sequence[_Group], kind: _Kind) -> "_Tiled | None":
-        readers = defaultdict(list)
-        for at, group in enumerate(groups):
-            for tile in range(group.start // TILE, (group.start + group.length - 1) // TILE + 1):
-                readers[tile].append(at)
-        scores = (max(readers) + 1 - min(readers)) * max(map(len, readers.values()))
-        return cls(groups, readers, kind) if scores <= MOST_TILE_WASTE * sum(map(len, readers.values())) else None
-
-    def __init__(self, groups: Sequence[_Group], readers: dict[int, list[int]], kind: _Kind) -> None:
+    def __init__(self, groups: Sequence[_Group], kind: _Kind) -> None:
         firsts, _, starts, lengths = np.array(groups).T
-        lowest, count = min(readers), max(readers) + 1 - min(readers)
-        self._slots = slice(lowest * TILE, (lowest + count) * TILE)
-        seats = np.zeros((count, max(map(len, readers.values()))), np.int64)
-        tiles_touched = (starts + lengths - 1) // TILE - starts // TILE + 1
-        # For each query and each of its tiles, the tile, the query's seat there, and whether there is such a tile.
-        parts = np.zeros((3, len(groups), tiles_touched.max()), np.int64)
-        for tile, seated in readers.items():
-            seats[tile - lowest, : len(seated)] = seated
-            for seat, at in enumerate(seated):
-                parts[:, at, tile - starts[at] // TILE] = tile - lowest, seat, 1
-        offsets = np.arange(self._slots.start, self._slots.stop).reshape(count, 1, TILE) - starts[seats, None]
-        self._mask = kind.mask(kind.tensor((offsets >= 0) & (offsets < lengths[seats, None])))
-        self.tokens, self._queries = kind.tensor(firsts), kind.tensor(firsts[seats])
-        self._parts, self._absent = tuple(kind.tensor(parts[:2])), kind.tensor(parts[2])[:, :, None, None] == 0
+        key_heads, slots = kind.cache_shape
+        # The matrix has a row for each query and head, and a column for each key head and slot.
+        row_starts = (starts[:, None] + slots * np.arange(key_heads).repeat(kind.sharing)).ravel()
+        row_lengths = lengths.repeat(key_heads * kind.sharing)
+        offsets = np.concatenate([[0], row_lengths.cumsum()])
+        rows = np.arange(len(row_lengths)).repeat(row_lengths)
+        columns = (row_starts - offsets[:-1])[rows] + np.arange(len(rows))
+        self.tokens, self._offsets, self._rows, self._columns = map(kind.tensor, (firsts, offsets, rows, columns))
+        with warnings.catch_warnings(action="ignore"):
+            size = len(row_lengths), key_heads * slots
+            self._pattern = torch.sparse_csr_tensor(self._offsets, self._columns, torch.zeros(len(rows)), size)
 
     def attend(self, dense: Dense, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Attended:
-        keys, values = (part[self._slots].unflatten(0, (-1, TILE)) for part in (keys, values))
-        outputs, log_sums = _attend_folded(dense, queries[self._queries], keys, values, self._mask, scale)
-        log_sums = log_sums[self._parts].masked_fill_(self._absent, -torch.inf)
-        weights = log_sums.softmax(1).to(outputs.dtype)[..., None]
-        return outputs[self._parts].mul_(weights).sum(1), log_sums.logsumexp(1)
+        queries = queries[self.tokens]
+        keys, values = (part.transpose(0, 1).flatten(0, 1) for part in (keys, values))
+        scores = torch.sparse.sampled_addmm(self._pattern, queries.flatten(0, 2), keys.T, beta=0, alpha=scale).values()
+        highest = torch.segment_reduce(scores, "max", offsets=self._offsets, unsafe=True)
+        weights = scores.sub_(highest.index_select(0, self._rows)).exp_()
+        sums = torch.segment_reduce(weights, "sum", offsets=self._offsets, unsafe=True)
+        outputs = functional.embedding_bag(
+            self._columns, values, self._offsets, mode="sum", per_sample_weights=weights, include_last_offset=True
+        )
+        shape = queries.shape[:3]
+        return outputs.div_(sums[:, None]).unflatten(0, shape), (highest + sums.log()).view(shape)

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from vlbicle.common.causes import first_line
+from vlbicle.evaluator.models.local.faster.attention import attend_by_products, products_pay
 from vlbicle.evaluator.models.local.tuned.cache import Extent
 from vlbicle.evaluator.models.local.tuned.groups import Attended, Groups, attend_densely
 
@@ -47,6 +48,8 @@ def _dense_plain(
 def _dense_cpu(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool, scale: float
 ) -> Attended:
+    if mask is None and not causal and products_pay(queries):
+        return attend_by_products(queries, keys, values, scale)
     return torch._scaled_dot_product_flash_attention_for_cpu(
         queries, keys, values, is_causal=causal, attn_mask=mask, scale=scale
     )
@@ -90,7 +93,7 @@ def flash_kernel(queries: Tensor, keys: Tensor, values: Tensor, groups: Groups, 
 
 
 plain_kernel: Kernel = partial(attend_densely, _dense_plain)
-cpu_kernel: Kernel = partial(attend_densely, _dense_cpu, tiles=True)
+cpu_kernel: Kernel = partial(attend_densely, _dense_cpu, sparse=True)
 efficient_kernel: Kernel = partial(attend_densely, _dense_efficient)
 
 
@@ -140,9 +143,8 @@ def check_kernel(
 
     extents = [Extent(301, 150), Extent(7, 33), Extent(60, 200), Extent(290, 1)]
     alike = [Extent(start, 17 + start % 9) for start in (460, 120, 20, 250, 380)]
-    # Slots that no extent covers must never reach a result. Only the tiles of the CPU kernel need them to hold numbers.
-    unused = 50.0 if kernel is cpu_kernel else torch.nan
-    keys, values = torch.full((2, 512, key_heads, head_size), unused, device=device, dtype=dtype)
+    # Slots that no extent covers must never reach a result.
+    keys, values = torch.full((2, 512, key_heads, head_size), torch.nan, device=device, dtype=dtype)
     for start, length in (*extents, *alike):
         keys[start : start + length], values[start : start + length] = noise(2 * length, key_heads).chunk(2)
     for groups in (

@@ -8,18 +8,20 @@ import numpy as np
 import torch
 
 from vlbicle.evaluator.models.local.decoding.logits import projecting
-from vlbicle.evaluator.models.local.decoding.replies import decode_step
 from vlbicle.evaluator.models.local.engine.jobs import Job, Row, score_rows
 from vlbicle.evaluator.models.local.engine.limits import FEWEST_REPLY_TOKENS, EngineLimits, ran_out_of_memory
 from vlbicle.evaluator.models.local.engine.prompts import PromptBuilder
+from vlbicle.evaluator.models.local.engine.tokens import Integers
 from vlbicle.evaluator.models.local.loading.model import Loaded
 from vlbicle.evaluator.models.local.tuned.attention import Segment
 from vlbicle.evaluator.models.local.tuned.cache import Extent, KeyValueCache, cut
+from vlbicle.evaluator.models.local.tuned.drafts import decode_drafts, draft
 from vlbicle.evaluator.models.local.tuned.forward import ModelRunner, RowInput
 
 FEWEST_SHARED = 8
 """A shorter extent is computed again, because each shared one costs a call of the attention kernel in every pass."""
 GROWTH = 1.25
+NO_DRAFT = np.empty(0, np.int64)
 
 Placed = tuple[Row, list[Extent]]
 """A row and its slots in the cache: those that it shares with earlier rows, then its own, with room for its reply."""
@@ -57,21 +59,38 @@ class Scheduler:
         self._admit()
         placed = [each for rows in self._running.values() for each in rows]
         scoring = placed[0][0].job.scoring
+        drafts = self._drafts(placed)
+        inputs = [self._input(*each, guess) for each, guess in zip(placed, drafts, strict=True)]
         with projecting(self._runner.model, scoring):
-            logits = self._runner.run([self._input(*each) for each in placed], self._cache, self._prompts)
+            logits = self._runner.run(inputs, self._cache, self._prompts)
         # Nothing has read the logits yet, so a GPU is still at work while the host does this.
         self._lay_out_ahead()
         if scoring:
             score_rows([row for row, _ in placed], logits, scoring, self._loaded)
         else:
-            decode_step([job.reply for job in self._running], logits, self._loaded.stop_ids)
+            decode_drafts([job.reply for job in self._running], drafts, logits, self._loaded.stop_ids)
 
-    def _input(self, row: Row, extents: list[Extent]) -> RowInput:
-        """Return what a row adds to the next pass: the token that it generated last, or else its unshared prompt."""
+    def _drafts(self, placed: list[Placed]) -> list[Integers]:
+        """Return each row's draft. There are some only in a pass so small that more tokens cost it little."""
+        most = self._limits.draft_tokens // len(placed) - 1
+        if most < 1 or not all(row.job.reply.tokens for row, _ in placed):
+            return [NO_DRAFT for _ in placed]
+        drafts = []
+        for row, extents in placed:
+            text = np.concatenate([row.prompt.ids, row.job.reply.tokens])
+            free_slots = sum(extent.length for extent in extents) - len(text)
+            drafts.append(draft(text[text != self._loaded.image_token_id], min(most, free_slots)))
+        return drafts
+
+    def _input(self, row: Row, extents: list[Extent], guess: Integers) -> RowInput:
+        """Return what a row adds to the next pass: its last token and its draft, or else its unshared prompt."""
         prompt, tokens = row.prompt, row.job.reply.tokens
         filled = cut(extents, 0, len(prompt) + len(tokens))
         if tokens:
-            return RowInput(np.array(tokens[-1:]), row.decode_positions(), (), Segment(filled, 1), 1)
+            ids, known = np.concatenate([tokens[-1:], guess]), len(prompt) + len(tokens) - 1
+            if len(guess):
+                filled = [*cut(extents, 0, known), *cut(extents, known, known + len(ids))]
+            return RowInput(ids, row.decode_positions() + np.arange(len(ids)), (), Segment(filled, len(ids)), len(ids))
         start = len(prompt) - filled[-1].length
         images = []
         if self._prompts.traits.attention == "bidirectional":

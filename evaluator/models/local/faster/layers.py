@@ -2,10 +2,9 @@
 
 import logging
 import math
-import timeit
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,37 +13,34 @@ from torch.nn import functional
 from transformers.activations import GELUTanh
 
 from vlbicle.common.causes import first_line
-from vlbicle.common.models.hardware import emulates
+from vlbicle.common.models.hardware import available_memory, emulates
+from vlbicle.evaluator.models.local.faster.attention import vision_attention
+from vlbicle.evaluator.models.local.faster.products import PackingLinear, Product, fastest_product
 
 log = logging.getLogger(__name__)
 
 FEWEST_WIDENED_ROWS = 8
 """Below this, converting the weights costs more than it saves."""
-CLEARLY_FASTER = 1.25
-LARGE_PROJECTION = 1 << 24
-"""An output projection of this many weights takes long enough to be worth a timing of its own."""
+GATED_MLPS = {"LlamaMLP", "MistralMLP", "Qwen2MLP", "Qwen3MLP", "Qwen3VLTextMLP", "Qwen3_5MLP"}
+PACKED_SHARE = 0.5
+"""Packed copies of the weights are made only if they take less than this share of the memory that is left."""
 
-Product = Callable[..., Tensor]
-"""It takes the arguments of `functional.linear`."""
 Forwards = dict[nn.Module, Callable[..., Tensor]]
-
-
-def decoder_layers(model: Any) -> list[nn.Module]:
-    """Return the layers of the language model, or the model itself if they cannot be found."""
-    for name, part in model.get_decoder().named_modules():
-        if name.rpartition(".")[2] == "layers":
-            return list(part)
-    return [model]
 
 
 def faster_forwards(model: Any) -> Forwards:
     forwards = contiguous_patches(model)
     if model.device.type == "cuda":
         return forwards | fused_norms(model)
+    if model.device.type != "cpu":
+        return forwards
+    product = fastest_product()
+    forwards |= gates_in_place(model)
     if emulates(model.device, model.dtype):
-        return forwards | widened_linears(model, fastest_product())
-    if model.device.type == "cpu" and model.dtype == torch.float32:
-        return forwards | sigmoid_gelus(model) | float32_linears(model, fastest_product()) | projection_product(model)
+        return forwards | widened_linears(model, product)
+    if model.dtype == torch.float32:
+        forwards |= sigmoid_gelus(model) | vision_attention(model)
+        forwards |= float32_linears(model, product) | packing_linears(model, product)
     return forwards
 
 
@@ -86,42 +82,19 @@ def _sigmoid_gelu(inputs: Tensor) -> Tensor:
     return twice_u.sigmoid_().mul_(inputs)
 
 
-@cache
-def fastest_product() -> Product:
-    """Return the float32 product for a model's layers.
-
-    torch's default is MKL on x86, which leaves AVX-512 unused on AMD's processors and is half as fast there.
-    """
-    generator = torch.Generator().manual_seed(0)
-    return _faster_product(256, *(torch.randn(shape, generator=generator) for shape in ((1024, 512), (1024,))))
-
-
-def projection_product(model: Any) -> Forwards:
-    """Time the products on a large output projection, which meets few rows and weights that no cache holds."""
-    head = model.get_output_embeddings()
-    if head not in _plain_linears(model) or head.weight.numel() < LARGE_PROJECTION or not head.weight.is_cpu:
-        return {}
-    product = _faster_product(32, head.weight[: LARGE_PROJECTION // head.in_features], None)
-    return {head: partial(_multiplied, head, product)}
-
-
 @torch.inference_mode()
-def _faster_product(rows: int, weight: Tensor, bias: Tensor | None) -> Product:
-    """Return oneDNN's product if it is clearly faster than torch's default on so many rows, and agrees with it."""
-    operands = torch.randn(1, rows, weight.shape[1], generator=torch.Generator().manual_seed(1)), weight, bias
-    try:
-        torch.testing.assert_close(onednn_product(*operands), functional.linear(*operands), atol=1e-3, rtol=1e-4)
-    except Exception:  # a private operator can fail in any way, and some builds of torch have no oneDNN
-        return functional.linear
-    default, other = (
-        min(timeit.repeat(partial(product, *operands), number=1, repeat=8))
-        for product in (functional.linear, onednn_product)
-    )
-    return onednn_product if other * CLEARLY_FASTER < default else functional.linear
+def gates_in_place(model: Any) -> Forwards:
+    """Gate in place, so that two of a layer's four largest tensors are never allocated."""
+    mlps = [layer for layer in model.modules() if type(layer).__name__ in GATED_MLPS]
+    if len({(type(mlp), type(mlp.act_fn)) for mlp in mlps}) != 1:
+        return {}
+    inputs = torch.randn(1, 4, mlps[0].gate_proj.in_features, generator=torch.Generator().manual_seed(0))
+    is_equal = torch.equal(_gated(mlps[0], inputs.to(model.dtype)), mlps[0](inputs.to(model.dtype)))
+    return {layer: partial(_gated, layer) for layer in mlps} if is_equal else {}
 
 
-def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+def _gated(layer: Any, inputs: Tensor) -> Tensor:
+    output: Tensor = layer.down_proj(functional.silu(layer.gate_proj(inputs), inplace=True).mul_(layer.up_proj(inputs)))
     return output
 
 
@@ -132,6 +105,15 @@ def _plain_linears(model: Any) -> list[nn.Linear]:
 
 def float32_linears(model: Any, product: Product) -> Forwards:
     return {layer: partial(_multiplied, layer, product) for layer in _plain_linears(model)}
+
+
+def packing_linears(model: Any, product: Product) -> Forwards:
+    """Pack the layers of the language model, which unlike the vision tower's often meet few tokens."""
+    decoding = {*model.get_decoder().modules(), model.get_output_embeddings()}
+    layers = [layer for layer in _plain_linears(model) if layer in decoding and layer.weight.is_cpu]
+    if sum(layer.weight.nbytes for layer in layers) / 2 > PACKED_SHARE * available_memory():
+        return {}
+    return {layer: PackingLinear(layer, product) for layer in layers}
 
 
 def _multiplied(layer: nn.Linear, product: Product, inputs: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""Faster forms of a model's layers, which compute what its own do."""

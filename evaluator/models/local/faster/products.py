@@ -1,0 +1,101 @@
+"""Multiplies by a linear layer's float32 weights on a CPU, with whichever of torch's libraries is fastest at it."""
+
+import timeit
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+CLEARLY_FASTER = 1.05
+PACKED_PART = 1 << 23
+"""The most weights that are packed as one, because packing takes a copy of them in float32."""
+CALLS_BEFORE_PACKING = 24
+"""Packing takes about as long as it saves in so many passes, so a short job is better off without it."""
+
+Product = Callable[..., Tensor]
+"""It takes the arguments of `functional.linear`."""
+
+
+@cache
+def fastest_product() -> Product:
+    """Return oneDNN's product if it agrees with torch's default and is clearly faster.
+
+    The default is MKL on x86, which leaves AVX-512 unused on AMD's processors and is half as fast there.
+    """
+    if not _agrees(onednn_product):
+        return functional.linear
+    default, other = (
+        min(timeit.repeat(partial(product, *_trial_operands()), number=1, repeat=8))
+        for product in (functional.linear, onednn_product)
+    )
+    return onednn_product if other * CLEARLY_FASTER < default else functional.linear
+
+
+def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return output
+
+
+def packed_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """Return FBGEMM's product, which holds the weights as float16 and computes in float32."""
+    pack, multiply = torch.ops.quantized.linear_prepack_fp16, torch.ops.quantized.linear_dynamic_fp16.default
+    step = max(1, PACKED_PART // weight.shape[1])
+    rows = [slice(start, start + step) for start in range(0, len(weight), step)]
+    with warnings.catch_warnings(action="ignore"):
+        parts = [pack(weight[part], None if bias is None else bias[part]) for part in rows]
+    if len(parts) == 1:
+        return lambda inputs: multiply(inputs, parts[0])
+    return lambda inputs: torch.cat([multiply(inputs, part) for part in parts], -1)
+
+
+@cache
+def can_pack() -> bool:
+    """Return whether this build of torch has a packed product that is right on this CPU."""
+    return _agrees(lambda inputs, weight, bias: packed_product(weight, bias)(inputs))
+
+
+def fits_float16(weight: Tensor) -> bool:
+    """Return whether float16 holds these weights as closely as float32 would round them.
+
+    That is so for a checkpoint that was saved in either half precision, as nearly all are.
+    """
+    # In parts, because copies of a whole output projection would set the peak of memory.
+    errors = [part.half().float().sub_(part).norm() for part in weight.flatten().split(1 << 16)]
+    return bool(torch.stack(errors).norm() <= torch.finfo(torch.float32).eps / 2 * weight.norm())
+
+
+class PackingLinear:
+    """A linear layer's `forward`, which goes over to a packed copy of its weights once that pays.
+
+    A pass of few tokens waits for the weights to come from memory, and the copy is half their size.
+    """
+
+    def __init__(self, layer: nn.Linear, product: Product) -> None:
+        self._layer, self._product, self._calls = layer, product, 0
+        self._packed: Callable[[Tensor], Tensor] | None = None
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if self._packed:
+            return self._packed(inputs)
+        self._calls += 1
+        if self._calls == CALLS_BEFORE_PACKING and can_pack() and fits_float16(self._layer.weight):
+            self._packed = packed_product(self._layer.weight, self._layer.bias)
+        return self._product(inputs, self._layer.weight, self._layer.bias)
+
+
+def _trial_operands() -> tuple[Tensor, ...]:
+    generator = torch.Generator().manual_seed(0)
+    inputs, weight, bias = (torch.randn(shape, generator=generator) for shape in ((1, 256, 512), (1024, 512), (1024,)))
+    return inputs, weight.half().float(), bias
+
+
+@torch.inference_mode()
+def _agrees(product: Product) -> bool:
+    operands = _trial_operands()
+    try:
+        return torch.allclose(product(*operands), functional.linear(*operands), atol=1e-3, rtol=1e-4)
+    except Exception:  # a private operator can fail in any way, and some builds of torch lack it
+        return False
