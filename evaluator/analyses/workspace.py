@@ -1,7 +1,7 @@
 """What every analysis works in: its folder, its model and its word list."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from filelock import FileLock, Timeout
 
-from vlbicle.common.files import make_folder, require_writable, write_record, writing_to
+from vlbicle.common.files import make_folder, read_text, require_writable, write_record, writing_to
 from vlbicle.common.owned import OwnedFiles
 from vlbicle.evaluator.analyses.migrations import migrate
 from vlbicle.evaluator.analyses.stored_runs import StoredRuns
@@ -167,7 +167,7 @@ def open_workspace(
     with _only_process_in(files.folder), reporting_spending():
         migrate(files, RESULTS[command])
         _require_no_other_analysis(files)
-        inputs = [*reads, *_prompt_files(prompt)]
+        inputs = [*reads, *_prompt_files(prompt, files)]
         try:
             files.require_free([RESULTS[command], REPORT, *writes], inputs)
         finally:
@@ -209,9 +209,16 @@ def _require_no_other_analysis(files: OwnedFiles) -> None:
             raise InputError(f"{files.folder}: holds the result of `vlbicle {command}`. Choose another `out`.")
 
 
-def _prompt_files(prompt: str | Path | None) -> list[Path]:
-    """Return a prompt file and the pictures that it may name, even if it is faulty."""
+def _prompt_files(prompt: str | Path | None, files: OwnedFiles) -> list[Path]:
+    """Return a prompt file and the pictures that it may name, even if it is faulty.
+
+    A copy of an earlier result's prompt names that result's pictures, which are in folders and named by their hashes.
+    """
     if prompt is None:
         return []
-    path = Path(prompt)
-    return [path, *(path.parent / path.stem).glob("*")]
+    path, text = Path(prompt), ""
+    with suppress(InputError):
+        text = read_text(path)
+    written = map(Path, files.recorded().get(files.command, {}))
+    named = [files.folder / name for name in written if len(name.parts) > 1 and name.name in text]
+    return [path, *(path.parent / path.stem).glob("*"), *named]

@@ -1,5 +1,7 @@
 """What every analysis does alike with its folder and with stored replies."""
 
+import shutil
+
 import pytest
 
 import vlbicle
@@ -7,6 +9,7 @@ from tests.support.deploying import women_prompt
 from tests.support.leaning import Leaning
 from vlbicle import IncompleteError, InputError
 from vlbicle.evaluator.analyses.workspace import RESULTS
+from vlbicle.evaluator.plan.prompts import read_prompt
 
 OPTIONS = {
     "audit": {"limit": 24},
@@ -114,3 +117,15 @@ def test_a_failed_request_says_how_to_resume(out):
 
     with pytest.raises(IncompleteError, match="resume=True"):
         vlbicle.screen(Failing(), "starter", out, max_requests=8)
+
+
+def test_a_renamed_copy_of_a_results_prompt_keeps_its_pictures(out, tmp_path):
+    options = {"dataset": "starter", "out": out, "pictures": False, **OPTIONS["fix"]}
+    vlbicle.fix(Leaning(), prompt=women_prompt(tmp_path), **options)
+    (written,) = out.glob("*.yaml")
+    copy = shutil.copy(written, out / "mine.yaml")
+    shots = read_prompt(copy).shots
+    with pytest.raises(KeyboardInterrupt):
+        vlbicle.fix(Breaking(), prompt=copy, **options)
+    assert shots and not written.exists()
+    assert read_prompt(copy).shots == shots
