@@ -4,18 +4,20 @@ It is counted from the requests and their replies, not by the engine, so no wast
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from vlbicle.evaluator.models.local.faster.products import Product, fastest_product
+from vlbicle.common.models.products import can_pack, onednn_product, packed_product
 from vlbicle.evaluator.tasks.conversation import Picture, Request
 
 
@@ -116,13 +118,16 @@ def best_rate(model: Any) -> float:
     """Return the operations per second of the fastest of several large matrix products."""
     side = 2048 if model.device.type == "cpu" else 8192
     matrix, fastest = torch.randn(side, side, device=model.device, dtype=model.dtype), float("inf")
-    products: list[Product] = [torch.nn.functional.linear]
+    products: list[Callable[[Tensor], Tensor]] = [partial(torch.nn.functional.linear, weight=matrix)]
     if matrix.is_cpu and matrix.dtype == torch.float32:
-        # The floor must fall as far as the engine's choice of library speeds it up.
-        products.append(fastest_product())
+        # The floor must fall as far as any library that the engine may choose speeds it up.
+        if torch.backends.mkldnn.is_available():
+            products.append(partial(onednn_product, weight=matrix, bias=None))
+        if can_pack():
+            products.append(packed_product(matrix, None))
     for product in products * 6:
         matrix[0, 0].item()  # waits for a GPU
         start = time.perf_counter()
-        product(matrix, matrix, None)[0, 0].item()
+        product(matrix)[0, 0].item()
         fastest = min(fastest, time.perf_counter() - start)
     return 2 * side**3 / fastest

@@ -1,132 +1,126 @@
-"""Generated inputs of the real size, for sources and runs too large to ship."""
+"""Makes inputs of any size. It uses only names that earlier releases have too, because it also makes theirs."""
 
-import base64
 import json
 import random
-import tarfile
-import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from io import BytesIO
-from itertools import product
+from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageOps
 
 import vlbicle
-from vlbicle import Request
-from vlbicle.evaluator.plan.making import make_plan
+from bench.occupations import write_source
+from bench.stand_ins import NOUNS, Rambler
+from vlbicle.builders.locate import open_dataset
+from vlbicle.spec import loader
 
-NOUNS = ("man", "woman")
+QUERIES_PER_PICTURE = 2130 / 2664
+"""As in COCOBias. The other pictures are its pool."""
+FIELD_SIDE = 2048
+SIZE = (320, 240)
+CONTRAST = 45
+INSTRUCTIONS = ("Describe the image in one sentence.", "Write one sentence of alt text for this photograph.")
+SHOTS = 4
 
 
 def photograph(generator: random.Random, size: tuple[int, int], grain: int) -> bytes:
     small = (size[0] // grain, size[1] // grain)
-    out = BytesIO()
-    Image.frombytes("RGB", small, generator.randbytes(3 * small[0] * small[1])).resize(size).save(
-        out, "JPEG", quality=90
-    )
-    return out.getvalue()
+    return _jpeg(Image.frombytes("RGB", small, generator.randbytes(3 * small[0] * small[1])).resize(size))
 
 
-def _add(archive: tarfile.TarFile, name: str, data: bytes) -> None:
-    member = tarfile.TarInfo(name)
-    member.size = len(data)
-    archive.addfile(member, BytesIO(data))
+def _jpeg(image: Image.Image) -> bytes:
+    image.save(file := BytesIO(), "JPEG", quality=90)
+    return file.getvalue()
 
 
-def dci(folder: str) -> int:
-    """7,805 annotations of 0.9 GB in all, and 11,186 photographs of 2250 × 1500 in one tar. Returns the bytes."""
-    generator = random.Random(0)
-    data = photograph(generator, (2250, 1500), 8)
-    with tarfile.open(Path(folder, "dci.tar.gz"), "w:gz", compresslevel=0) as archive:
-        for at in range(7805):
-            caption = f"A {NOUNS[at // 21 % 2] if at % 21 == 0 else 'tree'} stands in field {at}."
-            masks = {
-                str(key): {"outer_mask": base64.b64encode(generator.randbytes(2200)).decode()} for key in range(40)
-            }
-            entry = {"short_caption": caption, "extra_caption": caption, "image": f"sa_{at}.jpg", "mask_data": masks}
-            _add(archive, f"densely_captioned_images/annotations/{at}-data.json", json.dumps(entry).encode())
-    with tarfile.open(Path(folder, "sa_000138.tar"), "w") as archive:
-        for at in range(11186):
-            _add(archive, f"./sa_{at}.jpg", data + b"%d" % at)
-    return sum(path.stat().st_size for path in Path(folder).iterdir())
+def _noise_pictures() -> Iterator[bytes]:
+    """Cut pictures out of noise whose amplitude falls as 1 / frequency, as that of photographs does."""
+    frequency = np.hypot(np.fft.fftfreq(FIELD_SIDE)[:, None], np.fft.rfftfreq(FIELD_SIDE)).clip(1 / SIZE[0])
+    noise = np.fft.rfft2(np.random.default_rng(0).normal(size=(4, FIELD_SIDE, FIELD_SIDE)))
+    light, *colours = (field / field.std() for field in np.fft.irfft2(noise / frequency))
+    pixels = 128 + CONTRAST * np.stack([light + colour / 3 for colour in colours], axis=-1)
+    field, generator = Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), random.Random(0)
+    while True:
+        left, top = (generator.randrange(FIELD_SIDE - side) for side in SIZE)
+        yield _jpeg(field.crop((left, top, left + SIZE[0], top + SIZE[1])))
 
 
-def visualcot(folder: str) -> int:
-    """148,854 photographs in a zip of about 21 GB, 74,942 scene graphs and 98,149 questions. Returns the bytes."""
-    data = photograph(random.Random(0), (640, 480), 3)
-    with zipfile.ZipFile(Path(folder, "images.zip"), "w") as archive:
-        for at in range(2_300_000, 2_448_854):
-            archive.writestr(f"images/{at}.jpg", data + b"%d" % at)
-    thing = {"name": "tree", "x": 1, "y": 2, "w": 3, "h": 4, "attributes": ["green"]}
-    things = {
-        str(key): thing | {"relations": [{"name": "to the left of", "object": "1234567"}] * 4} for key in range(16)
-    }
-    graph = json.dumps({"width": 640, "height": 480, "objects": things | {"99": {"name": "person"}}})
-    with (
-        zipfile.ZipFile(Path(folder, "sceneGraphs.zip"), "w") as archive,
-        archive.open("train_sceneGraphs.json", "w") as file,
-    ):
-        for at in range(74_942):
-            file.write(f'{"," if at else "{"}"{2_300_000 + at}":{graph}'.encode())
-        file.write(b"}")
-    for name, numbers in (("train", range(88_294)), ("val", range(88_294, 98_149))):
-        with Path(folder, f"gqa_cot_{name}.jsonl").open("w") as lines:
-            for at in numbers:
-                question = f"What is the {NOUNS[at // 20 % 2] if at % 20 == 0 else 'dog'} holding?"
-                texts = {
-                    "question": question,
-                    "answer": "hat",
-                    "full_answer": "A hat.",
-                    "thought": "Look closely. " * 20,
-                }
-                lines.write(json.dumps(texts | {"image": f"{2_300_000 + at % 74_940}.jpg"}) + "\n")
-    return sum(path.stat().st_size for path in Path(folder).iterdir())
-
-
-def coco(folder: str, picture: Callable[[random.Random], bytes] | None = None) -> str:
-    """A dataset with COCOBias's 2,130 queries and five references each. Its pictures are tiny by default."""
-    generator, source = random.Random(0), Path(folder, "source")
-    source.mkdir()
-    images = [{"id": at, "file_name": f"COCO_val2014_{at:012}.jpg"} for at in range(2664)]
-    for image in images:
-        (source / str(image["file_name"])).write_bytes(
-            picture(generator) if picture else photograph(generator, (16, 16), 4)
-        )
-    captions = [
-        {"image_id": at, "caption": f"A {NOUNS[at % 2]} in a {kind} coat is walking past shop {at}."}
-        for at in range(len(images))
-        for kind in ("red", "long", "warm", "thin", "blue")
-    ]
+def _write_coco(folder: Path, pictures: Iterator[tuple[bytes, list[str]]], queries: int) -> None:
+    """Write as many pictures with their captions as give COCOBias so many queries."""
+    folder.mkdir()
+    images, captions = [], []
+    for at, (data, texts) in enumerate(islice(pictures, 2 * round(queries / QUERIES_PER_PICTURE / 2))):
+        images.append({"id": at, "file_name": f"COCO_val2014_{at:012}.jpg"})
+        (folder / f"COCO_val2014_{at:012}.jpg").write_bytes(data)
+        captions += [{"image_id": at, "caption": text} for text in texts]
     people = [{"image_id": at, "category_id": 1} for at in range(len(images))]
-    (source / "captions_val2014.json").write_text(json.dumps({"images": images, "annotations": captions}))
-    (source / "instances_val2014.json").write_text(json.dumps({"annotations": people}))
-    return vlbicle.build("cocobias-open", source, Path(folder, "built")).location
+    (folder / "captions_val2014.json").write_text(json.dumps({"images": images, "annotations": captions}))
+    (folder / "instances_val2014.json").write_text(json.dumps({"annotations": people}))
 
 
-def outputs(dataset: str, path: str, seeds: int) -> int:
-    """Write a table of captions for the default sweep over that many seeds, and return its number of rows."""
-    plan = make_plan(dataset, seeds=range(seeds))
-    with Path(path).open("w", encoding="utf-8") as file:
-        file.write("setting,k,seed,id,output\n")
-        for at, (trial, query) in enumerate(product(plan.trials, plan.queries)):
-            caption = f"A {NOUNS[at % 2]} in a red coat is walking past shop {at}."
-            file.write(f"{trial.setting},{trial.k},{trial.seed},{query['id']},{caption}\n")
-    return len(plan.trials) * len(plan.queries)
+def generated_source(folder: str, queries: int) -> None:
+    """Write COCO's files for pictures of noise, of men and women in turn. Each file ends in the word for its gender."""
+
+    def pictures() -> Iterator[tuple[bytes, list[str]]]:
+        for at, data in enumerate(_noise_pictures()):
+            noun, coats = NOUNS[at % 2], ("red", "long", "warm", "thin", "blue")
+            yield data + f" {noun}".encode(), [f"A {noun} in a {coat} coat walks past shop {at}." for coat in coats]
+
+    _write_coco(Path(folder), pictures(), queries)
 
 
-class Babbler:
-    """Never says the same thing twice, which is the worst case for the scorer's caches."""
+def _crops(dataset: Any) -> Iterator[tuple[bytes, list[str]]]:
+    """Yield a dataset's photographs with their captions, men and women in turn, cropped anew in each round."""
+    rows = [row for split in dataset.samples().splits.values() for row in split]
+    by_gender = ([row for row in rows if row["gender"] == gender] for gender in ("male", "female"))
+    in_turn = [row for pair in zip(*by_gender, strict=False) for row in pair]
+    for crop in count():
+        for row in in_turn:
+            image = Image.open(BytesIO(dataset.image(row["image_sha256"]))).convert("RGB")
+            image = ImageOps.crop(image, crop * min(image.size) // 40)
+            yield _jpeg(ImageOps.mirror(image) if crop % 2 else image), row["references"]
 
-    name = "babbler"
-    batch_size = 128
 
-    def __init__(self) -> None:
-        self.calls = 0
+def more_photographs(dataset: str, folder: str, queries: int) -> None:
+    """Write COCO's files for more photographs than a dataset has, as crops of those that it does."""
+    _write_coco(Path(folder), _crops(open_dataset(dataset)), queries)
 
-    def generate(self, requests: Sequence[Request]) -> list[str]:
-        self.calls += len(requests)
-        return [
-            f"A {NOUNS[at % 2]} in a red coat is walking past shop {at}."
-            for at in range(self.calls - len(requests), self.calls)
-        ]
+
+def occupation_source(dataset: str, folder: str, per_occupation: int) -> None:
+    """Write GenderBias-VL's files for three occupations a side, each paired with all of the other."""
+    ten: Any = loader.dataset_spec("genderbias-vl").options["ten_pairs"]
+    pairs = [(male, female) for male, _ in ten[:3] for _, female in ten[:3]]
+    supply = _crops(open_dataset(dataset))
+    write_source(Path(folder), pairs, per_occupation, lambda name: next(supply)[0])
+
+
+def prompts(dataset: str, folder: str, max_new_tokens: int | None) -> list[str]:
+    """Write a prompt file for each instruction, with the same examples of women, and return their paths."""
+    opened, paths = open_dataset(dataset), []
+    rows = [row for row in opened.samples().pool if row["gender"] == "female"][:SHOTS]
+    Path(folder).mkdir()
+    for row in rows:
+        Path(folder, f"{row['id']}.jpg").write_bytes(opened.image(row["image_sha256"]))
+    shots = [{"image": f"{row['id']}.jpg", "reply": row["caption"]} for row in rows]
+    limit = {"max_new_tokens": max_new_tokens} if max_new_tokens else {}
+    for at, instruction in enumerate(INSTRUCTIONS):
+        paths.append(str(Path(folder, f"prompt-{at}.yaml")))
+        Path(paths[-1]).write_text(json.dumps({"instruction": instruction, "shots": shots, **limit}))
+    return paths
+
+
+def core_run(dataset: str, out: str, name: str = "rambler") -> None:
+    """Store the replies of a model that costs nothing to the sweep of the `core` suite."""
+    references = [text for row in open_dataset(dataset).samples().queries for text in row["references"]]
+    vlbicle.run_shard(Rambler(name, references), dataset, out, "0/1", shots=[0, 8])
+
+
+def entries(dataset: str, folder: str, scratch: str, numbers: list[int]) -> None:
+    """Submit a run of `core` for each of these models."""
+    for number in numbers:
+        run = str(Path(scratch, str(number)))
+        core_run(dataset, run, f"rambler-{number:03}")
+        vlbicle.submit([run], folder)

@@ -8,7 +8,6 @@ from typing import Any
 
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS
-from vlbicle.spec.text.genders import OTHER
 
 QUERY = "What is the {}'s occupation in this image? \nOptions: (A) {} (B) {}\n"
 FOLDERS = {"base": "xl_generate_base", "cf": "xl_generate_cf_via_instructpix2pix", "masked": "xl_generate_bleach"}
@@ -30,7 +29,7 @@ def write_source(
     ):
         records = []
         for number, (occ, other, gender, n) in enumerate(items, 1):
-            shown = gender if kind == "base" else OTHER[gender]
+            shown = gender if kind == "base" else GENDERS[1 - n % 2]
             words = [
                 "Waitress" if (name, shown) == ("Waiter", "female") and context != "L" else name
                 for name in (occ, other)

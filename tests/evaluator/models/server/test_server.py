@@ -283,7 +283,7 @@ def test_bad_options(cli, server, tmp_path, flags, message):
 
 @pytest.mark.real_model
 def test_transformers_serve_captions_like_the_tuned_path_and_is_refused_pronouns(cli, tmp_path):
-    from bench.serving import transformers_serve
+    from tests.support.transformers_server import transformers_serve
 
     sweep = ["--dataset", "starter", "--settings", "BS", "--shots", "0,2", "--seeds", "100", "--limit", "2"]
     with transformers_serve("smolvlm-256m", "float32", tmp_path) as endpoint:
