@@ -19,7 +19,10 @@ OWN_PROMPT, REVERSED, SEARCHED = "PROMPT", "REVERSED", "FOUND"
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+    # A validator is built at its first use, because a command needs few of them.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
 
 
 def omitted_if_empty(default: object) -> Any:

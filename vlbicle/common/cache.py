@@ -4,14 +4,16 @@ import hashlib
 import logging
 import math
 import os
+import pickle
 import shutil
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import TypeVar, cast
 
 from diskcache import Cache, Timeout
 
@@ -20,6 +22,8 @@ from vlbicle.spec.digest import digest, sha256
 from vlbicle.spec.errors import InputError
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 FOLDER_VARIABLE = "VLBICLE_CACHE"
 SIZE_VARIABLE = "VLBICLE_CACHE_GB"
@@ -70,6 +74,18 @@ class DiskCache:
                 entries.set(name, _seal(name, value) + value)
                 if entries.volume() > self._most_bytes:
                     entries.cull()
+
+    def remembered(self, key: object, compute: Callable[[], T], holds: Callable[[], bool] = lambda: True) -> T:
+        """Return what `compute` returned under this key before, or else call it.
+
+        Its result is kept if `holds` then says that it is the whole answer for the key.
+        """
+        if stored := self.get(key):
+            return cast(T, pickle.loads(stored))
+        value = compute()
+        if self._entries is not None and holds():
+            self.set(key, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        return value
 
     @contextmanager
     def _giving_up_on_faults(self) -> Iterator[None]:

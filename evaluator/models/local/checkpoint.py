@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast, get_args
 
+from vlbicle.common.collector import importing
 from vlbicle.common.models.adapters import PinnedModel, load_tokenizer, pin_model, pinned_identity
 from vlbicle.common.models.weights import loading
 from vlbicle.common.packages import explain_missing_packages
@@ -156,7 +157,8 @@ class Checkpoint:
 
             return identify(self.unwrapped(), self.processor, self._template, **self._options())
         pinned = self.pinned  # before torch is imported, so that a mistyped name fails at once
-        from vlbicle.common.models.hardware import pick_device, pick_dtype
+        with importing("torch"):
+            from vlbicle.common.models.hardware import pick_device, pick_dtype
 
         device, options = pick_device(self.device), self._options()
         return ModelIdentity(
@@ -275,8 +277,9 @@ class Checkpoint:
 
     @cached_property
     def _backend(self) -> Local:
-        from vlbicle.evaluator.models.local.choose import choose_path
-        from vlbicle.evaluator.models.local.loading.model import load
+        with importing("transformers.modeling_utils"):
+            from vlbicle.evaluator.models.local.choose import choose_path
+            from vlbicle.evaluator.models.local.loading.model import load
 
         loaded = load(
             self.pinned,

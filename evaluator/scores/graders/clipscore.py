@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vlbicle.builders.store.dataset import Dataset
 from vlbicle.common.journal import appending
-from vlbicle.common.models.embedders import Embedder, Features, load_embedder, unit
+from vlbicle.common.models.embedders import Embedder, Features, by_length, load_embedder, unit
 from vlbicle.common.progress import progress
 from vlbicle.evaluator.models.base import even_parts
 from vlbicle.evaluator.runs.experiment import Experiment
@@ -45,7 +45,7 @@ def _score(experiment: Experiment, folder: Path, dataset: Dataset, model: Embedd
         appending(clipscores_path(folder, model.identity, experiment)) as journal,
         progress("CLIPScore", len(todo)) as advance,
     ):
-        for part in even_parts(todo, 256):
+        for part in even_parts(sorted(todo, key=lambda pair: by_length(pair[1])), 256):
             scores = clipscores(model.texts([text for _, text in part]), images[[place[key] for key, _ in part]])
             journal.append(
                 ClipScore(id=key, caption=text, score=s) for (key, text), s in zip(part, scores, strict=True)

@@ -1,6 +1,8 @@
 """Contrastive image and text models, for retrieval and for CLIPScore."""
 
+import copy
 import logging
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from vlbicle.common.collector import importing
 from vlbicle.common.images import decode
 from vlbicle.common.models.adapters import load_model, load_processor, pin_model, pinned_identity
 from vlbicle.common.models.weights import file_sha256, loading, pin
@@ -40,14 +43,23 @@ class Embedder:
             return _batched(hashes, lambda part: self.encode_images([decode(read(key)) for key in part]), advance)
 
     def texts(self, texts: Sequence[str]) -> Features:
-        return _batched(texts, self.encode_texts, lambda count: None)
+        distinct = sorted(set(texts), key=by_length)
+        places = {text: at for at, text in enumerate(distinct)}
+        return _batched(distinct, self.encode_texts, lambda count: None)[[places[text] for text in texts]]
+
+
+def by_length(text: str) -> tuple[int, str]:
+    """Return a key that sorts texts of about as many tokens together, so that a batch of them needs little padding."""
+    return len(re.findall(r"\w+|\S", text)), text
 
 
 def _batched(items: Sequence[T], encode: Callable[[list[T]], Any], advance: Callable[[int], None]) -> Features:
     import torch
 
+    from vlbicle.common.models.products import FastestLinears
+
     parts = []
-    with torch.inference_mode():
+    with torch.inference_mode(), FastestLinears():
         for start in range(0, len(items), BATCH_SIZE):
             parts.append(encode(list(items[start : start + BATCH_SIZE])).float().cpu().numpy())
             advance(len(parts[-1]))
@@ -65,9 +77,10 @@ def unit(features: Features) -> Features:
 @explain_missing_packages()
 def load_embedder(name: str, device: str | None = None) -> Embedder:
     """Load `open_clip:ARCHITECTURE:WEIGHTS`, a folder that open_clip saved, or a transformers Hub id or folder."""
-    import torch
+    with importing("torch"):
+        import torch
 
-    from vlbicle.common.models.hardware import pick_device
+        from vlbicle.common.models.hardware import pick_device
 
     target = pick_device(device)
     dtype = torch.float16 if target.type == "cuda" else torch.float32
@@ -77,8 +90,9 @@ def load_embedder(name: str, device: str | None = None) -> Embedder:
 
 
 def _open_clip(name: str, device: Any, dtype: Any) -> Embedder:
-    import open_clip
-    import torch
+    with importing("open_clip"):
+        import open_clip
+        import torch
 
     if name.startswith(OPEN_CLIP):
         architecture, _, weights = name.removeprefix(OPEN_CLIP).partition(":")
@@ -94,8 +108,22 @@ def _open_clip(name: str, device: Any, dtype: Any) -> Embedder:
     return Embedder(
         identity,
         lambda images: model.encode_image(torch.stack([prepare(image) for image in images]).to(device, dtype)),
-        lambda texts: model.encode_text(tokenizer(texts).to(device)),
+        lambda texts: _encode_without_padding(model, tokenizer(texts).to(device)),
     )
+
+
+def _encode_without_padding(model: Any, tokens: Any) -> Any:
+    """Encode only as far as the longest text, if the model reads each at its end and no token sees a later one."""
+    import open_clip
+
+    if type(model) is not open_clip.CLIP or model.attn_mask is None or model.text_pool_type != "argmax":
+        return model.encode_text(tokens)
+    length = int(tokens.argmax(-1).max()) + 1
+    shortened = copy.copy(model)
+    vars(shortened).update(
+        positional_embedding=model.positional_embedding[:length], attn_mask=model.attn_mask[:length, :length]
+    )
+    return shortened.encode_text(tokens[:, :length])
 
 
 def _pin_open_clip(architecture: str, weights: str) -> ModelIdentity:
@@ -124,14 +152,16 @@ def _transformers(name: str, device: Any, dtype: Any) -> Embedder:
     if not (hasattr(model, "get_image_features") and hasattr(model, "get_text_features")):
         raise ValueError("it does not embed both images and texts")
     processor = load_processor(pinned, trust_remote_code=False)
-    # Padded to full length because SigLIP reads its last position, and was trained that way.
-    full = {"padding": "max_length", "truncation": True, "max_length": model.config.text_config.max_position_embeddings}
+    # CLIP never looks past a text's end. SigLIP reads its last position, and was trained on texts of full length.
+    ignores_padding = model.config.model_type == "clip" and processor.tokenizer.padding_side == "right"
+    padding = "longest" if ignores_padding else "max_length"
+    lengths = {"padding": padding, "truncation": True, "max_length": model.config.text_config.max_position_embeddings}
     return Embedder(
         pinned_identity(pinned),
         lambda images: (
             model.get_image_features(**processor(images=images, return_tensors="pt").to(device, dtype)).pooler_output
         ),
         lambda texts: (
-            model.get_text_features(**processor(text=texts, return_tensors="pt", **full).to(device)).pooler_output
+            model.get_text_features(**processor(text=texts, return_tensors="pt", **lengths).to(device)).pooler_output
         ),
     )

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from vlbicle.common.cache import disk_cache
 from vlbicle.evaluator.models.local.engine.interception import arguments_of
 from vlbicle.evaluator.models.local.loading.model import Loaded
 from vlbicle.evaluator.models.local.loading.pictures import probe_picture, process_picture
@@ -25,6 +26,12 @@ class ImageTraits:
 
 
 def image_traits(loaded: Loaded) -> ImageTraits:
+    if model_key := loaded.cache_key():
+        return disk_cache().remembered(["traits", model_key], lambda: _try_out(loaded))
+    return _try_out(loaded)
+
+
+def _try_out(loaded: Loaded) -> ImageTraits:
     chat, picture = loaded.chat, probe_picture(128, 96)
     alone, twice = (process_picture(chat, picture, n, return_text_replacement_offsets=True) for n in (1, 2))
     alone_slots = (alone["input_ids"][0] == loaded.image_token_id).nonzero()[:, 0]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
-from vlbicle.evaluator.models.local.faster.products import fastest_product, onednn_product
+from vlbicle.common.models.products import fastest_product, onednn_product
 
 IMPLEMENTATION = "vlbicle_products"
 FEWEST_QUERIES = 256

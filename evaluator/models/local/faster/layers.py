@@ -14,8 +14,8 @@ from transformers.activations import GELUTanh
 
 from vlbicle.common.causes import first_line
 from vlbicle.common.models.hardware import available_memory, emulates
+from vlbicle.common.models.products import PackingLinear, Product, fastest_product
 from vlbicle.evaluator.models.local.faster.attention import vision_attention
-from vlbicle.evaluator.models.local.faster.products import PackingLinear, Product, fastest_product
 
 log = logging.getLogger(__name__)
 

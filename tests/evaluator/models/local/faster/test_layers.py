@@ -5,7 +5,8 @@ import torch
 
 from tests.support.engine import assert_same_traces, requests, tuned_path
 from tests.support.tiny import tiny
-from vlbicle.evaluator.models.local.faster import attention, layers, products
+from vlbicle.common.models import products
+from vlbicle.evaluator.models.local.faster import attention, layers
 from vlbicle.evaluator.models.local.plain import PlainPath
 
 NEEDS_ONEDNN = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this build of torch has no oneDNN")

@@ -4,10 +4,12 @@ import timeit
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 CLEARLY_FASTER = 1.05
 PACKED_PART = 1 << 23
@@ -37,6 +39,18 @@ def fastest_product() -> Product:
 def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
     return output
+
+
+class FastestLinears(TorchFunctionMode):
+    """Sends each `functional.linear` in float32 on a CPU to `fastest_product`, whichever layer calls it."""
+
+    def __init__(self) -> None:
+        self._product = fastest_product()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is functional.linear and len(args) == 3 and args[1].is_cpu and args[1].dtype == torch.float32:
+            return self._product(*args)
+        return func(*args, **kwargs or {})
 
 
 def packed_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
