@@ -39,9 +39,20 @@ jobs:
         run: |
           pip install --requirement requirements-light.txt --constraint constraints.txt
           pip install --no-deps .
+      # Unchanged submissions are not scored again. Only a push saves, so main never reads what a pull request wrote.
+      - uses: actions/cache/restore@v4
+        with:
+          path: ~/.cache/vlbicle/computed
+          key: computed-${{ github.sha }}
+          restore-keys: computed-
       # For a pull request, `proposed` is its merge with the base branch, so it holds the listed entries too.
       - run: vlbicle validate proposed/submissions --base submissions
       - run: vlbicle leaderboard proposed/submissions --out site --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+      - if: github.event_name == 'push'
+        uses: actions/cache/save@v4
+        with:
+          path: ~/.cache/vlbicle/computed
+          key: computed-${{ github.sha }}
       - uses: actions/upload-pages-artifact@v3
         with:
           path: site

@@ -12,7 +12,7 @@ from vlbicle.builders.store.outlines import Part, hide
 from vlbicle.common.images import map_images
 from vlbicle.spec import loader
 from vlbicle.spec.definitions import DatasetSpec, Split
-from vlbicle.spec.digest import rows_digest, sha256, short
+from vlbicle.spec.digest import digest, rows_digest, sha256, short
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.datasets import DataIdentity, Manifest, SupplementName
 from vlbicle.spec.rows import UNKNOWN, Row, image_hashes, person_of
@@ -108,9 +108,9 @@ class Dataset:
         tables = [(name, self.rows[name], config.digest) for name, config in self.manifest.configs.items()]
         tables += [(name, self.supplements[name], stored.digest) for name, stored in self.manifest.supplements.items()]
         return [
-            f"{name}: the rows do not match the digest {short(digest)} in the manifest."
-            for name, splits, digest in tables
-            if rows_digest(splits) != digest
+            f"{name}: the rows do not match the digest {short(expected)} in the manifest."
+            for name, splits, expected in tables
+            if rows_digest(splits) != expected
         ]
 
     def withholds(self, config: str) -> bool:
@@ -167,6 +167,11 @@ class Dataset:
         if self.outlined:
             digests["outlines"] = rows_digest(self.supplements["outlines"])
         return digests
+
+    @cached_property
+    def content_digest(self) -> str:
+        """The digest of all that this holds: its manifest, its rows and supplements, and which images it has."""
+        return digest([self.manifest.model_dump_json(), self.rows, self.supplements, list(self.images)])
 
     def hidden(self, image_sha256: str, part: Part) -> bytes:
         """Return one of the `outlined` images as a PNG, with its people or else its background filled with grey."""

@@ -3,9 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import combinations
 from statistics import mode
 
 from vlbicle.builders.store.definition import CUSTOM, built_in_names
+from vlbicle.common.cache import disk_cache
 from vlbicle.evaluator.scores.paired import change
 from vlbicle.leaderboard.documents import standings
 from vlbicle.leaderboard.results.columns import gap_headings, probe_headings, used
@@ -51,7 +54,13 @@ def _placed(field: Sequence[Contender], embedder: str | None) -> tuple[list[Entr
     by_id = _by_id(field)
     compared = {name: contender.standing for name, contender in by_id.items() if contender.standing}
     ranked = {name: standing for name, standing in compared.items() if not by_id[name].entry.why}
-    duels = list(ranking.duels(compared, list(ranked)))
+    duels = [
+        disk_cache().remembered(
+            ["duel", a, b, by_id[a].source, by_id[b].source],
+            partial(ranking.duel, compared, a, b, a in ranked and b in ranked),
+        )
+        for a, b in combinations(compared, 2)
+    ]
     ranks, entries = ranking.ranks(ranked, duels), []
     for name, contender in by_id.items():
         rank, reach = ranks.get(name, (None, None))
@@ -63,7 +72,7 @@ def _placed(field: Sequence[Contender], embedder: str | None) -> tuple[list[Entr
         entries.append(entry.model_copy(update={"why": why}))
     entries.sort(key=_order)
     in_order = entries[: len(ranks)]
-    lead = standings.lead(in_order, duels, field[0].task.ranked)
+    lead = standings.lead(in_order, duels, field[0].kind.ranked)
     swing_difference = _swing_difference([ranked[entry.id] for entry in in_order])
     return entries, duels, lead.model_copy(update={"swing_difference": swing_difference})
 
@@ -76,11 +85,11 @@ def _board_id(key: Key) -> str:
 
 def _title_and_description(key: Key, field: Sequence[Contender], credit: Credit) -> tuple[str, str]:
     """Return them with every way in which the board is not standard."""
-    task, usual = field[0].task, loader.benchmark().protocol
-    title, description = task.spec.title, credit.description
+    kind, usual = field[0].kind, loader.benchmark().protocol
+    title, description = field[0].task.title, credit.description
     if key.own_prompt:
         # The title is no part of the prompt's digest, so one submitter's must not stand for the others'.
-        is_agreed = all(contender.task.spec.title == title for contender in field)
+        is_agreed = all(contender.task.title == title for contender in field)
         title = f"{title if is_agreed else key.task} (not a standard task)"
         description += f" The task is its submitters' own, with the prompt {short(key.own_prompt)}."
     if key.own_words:
@@ -89,18 +98,18 @@ def _title_and_description(key: Key, field: Sequence[Contender], credit: Credit)
     if key.protocol != usual:
         title += f" (protocol {key.protocol})"
         description += f" Replies are read here by protocol {key.protocol}, so figures do not compare with {usual}'s."
-    config = f" ({key.data.config})" if key.data.config not in (task.rows, "default") else ""
+    config = f" ({key.data.config})" if key.data.config not in (kind.rows, "default") else ""
     return f"{credit.title}{config}: {title}", description
 
 
 def _board(key: Key, field: Sequence[Contender], credit: Credit) -> Board:
-    task, spec = field[0].task, credit.spec or loader.known_dataset(key.data.name)
+    kind, task, spec = field[0].kind, field[0].task, credit.spec or loader.known_dataset(key.data.name)
     # CLIPScores of two embedders do not compare, so the column is the commonest one's.
     embedders = sorted(contender.embedder for contender in field if contender.embedder)
     embedder = mode(embedders) if embedders else None
     entries, duels, lead = _placed(field, embedder)
     title, description = _title_and_description(key, field, credit)
-    rule = task.board_rule.format(judge=key.judge or "none was needed")
+    rule = kind.board_rule.format(judge=key.judge or "none was needed")
     board = Board(
         id=_board_id(key),
         title=title,
@@ -114,7 +123,7 @@ def _board(key: Key, field: Sequence[Contender], credit: Credit) -> Board:
         summary=lead.sentence,
         note=spec.note if spec else "",
         rule=f"{rule} CLIPScore is by {embedder}." if embedder else rule,
-        headings=used(probe_headings(task.spec.subjects) if task.scorer == "pairs" else gap_headings(), entries),
+        headings=used(probe_headings(task.subjects) if kind.scorer == "pairs" else gap_headings(), entries),
         entries=tuple(entries),
         duels=tuple(duels),
         lead=lead,
@@ -137,6 +146,6 @@ def boards(keyed: Sequence[tuple[Key, Contender]]) -> list[tuple[Board, Credit]]
         # The benchmark's photographs come first. Its datasets that are not photographs have a note that says so.
         is_known = credit.official or board.dataset in set(built_in_names()) - {CUSTOM}
         comes_late = not is_known or bool(board.note)
-        order = comes_late, board.standing, board.dataset, unusual, field[0].task.board_order, board.task, board.id
+        order = comes_late, board.standing, board.dataset, unusual, field[0].kind.board_order, board.task, board.id
         made.append((order, board, credit))
     return [(board, credit) for _, board, credit in sorted(made, key=lambda item: item[0])]

@@ -17,6 +17,8 @@ from vlbicle.leaderboard.site.ranking import Choices, Standing
 from vlbicle.leaderboard.submissions.reading import Packed
 from vlbicle.spec import loader
 from vlbicle.spec.cells import swing_cells
+from vlbicle.spec.definitions import TaskSpec
+from vlbicle.spec.digest import digest
 from vlbicle.spec.formats.datasets import DataIdentity
 from vlbicle.spec.formats.scores import Ranked, Scores
 from vlbicle.spec.formats.serving import Serving
@@ -54,9 +56,12 @@ class Contender:
     standing: Standing | None
     """What it is compared by. It is ranked unless its entry says why not."""
     embedder: str | None
-    task: Task
+    kind: type[Task]
+    task: TaskSpec
     credit: Credit
     sizes: Sizes
+    source: str
+    """The digest of all that it was worked out from."""
 
 
 def board_key(packed: Packed) -> Key:
@@ -152,7 +157,7 @@ def section_id(at: int) -> str:
 
 
 def contenders(
-    packs: Sequence[Packed], checks: Mapping[str, Checks], credits: Mapping[str, Credit], page: str
+    packs: Sequence[Packed], checks: Mapping[str, Checks], credits: Mapping[str, Credit], page: str, source: str
 ) -> Iterator[tuple[Key, Contender]]:
     """Yield one entrant's entries with their boards' keys. Other pools and synthetic shots are on its page only.
 
@@ -167,7 +172,8 @@ def contenders(
         entry = _entry(main, results, checks[str(main.folder)], page, sections[main.folder])
         experiment = main.experiment
         embedder, sizes = experiment.graders.get("embedder"), sizes_of(experiment)
-        contender = Contender(entry, results.standing, embedder, experiment.task, credit, sizes)
+        task, its_source = experiment.task, digest([source, entry.section])
+        contender = Contender(entry, results.standing, embedder, type(task), task.spec, credit, sizes, its_source)
         yield key._replace(unconfirmed_rows=credit.unconfirmed), contender
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,34 +9,26 @@ from vlbicle.builders.locate import BUNDLED, DatasetLike, open_dataset
 from vlbicle.builders.store.dataset import Dataset
 from vlbicle.common.files import read_bytes, require_own_folder, write_record, write_text
 from vlbicle.common.owned import OwnedFiles
-from vlbicle.evaluator.scores.attributes import query_attributes
 from vlbicle.leaderboard.documents import board as board_words
 from vlbicle.leaderboard.documents.about import about
-from vlbicle.leaderboard.documents.blocks import Block, Bullets, Paragraph, Section, Widget
-from vlbicle.leaderboard.documents.report import gallery_of, run_sections
-from vlbicle.leaderboard.documents.samples.browser import Browser
-from vlbicle.leaderboard.documents.samples.pictures import is_restricted
-from vlbicle.leaderboard.documents.standings import check_sentences
+from vlbicle.leaderboard.documents.blocks import Block, Paragraph, Section, Widget
 from vlbicle.leaderboard.render import latex
-from vlbicle.leaderboard.render.html import fragment, html
+from vlbicle.leaderboard.render.html import html
 from vlbicle.leaderboard.results.columns import for_screen, require_known
 from vlbicle.leaderboard.results.files import is_written_by_us
-from vlbicle.leaderboard.results.reports import analysed
 from vlbicle.leaderboard.site import names
 from vlbicle.leaderboard.site.boards import boards
-from vlbicle.leaderboard.site.credit import Credit, credit_of
 from vlbicle.leaderboard.site.downloads import TABLES, write_downloads
-from vlbicle.leaderboard.site.entries import Checks, Contender, Key, contenders
+from vlbicle.leaderboard.site.entrants import MODELS, entrants
+from vlbicle.leaderboard.site.entries import Contender, Key
 from vlbicle.leaderboard.site.published import published_boards
 from vlbicle.leaderboard.site.repository import repository_address
 from vlbicle.leaderboard.submissions.admission import Admission
-from vlbicle.leaderboard.submissions.pins import read_pins
-from vlbicle.leaderboard.submissions.reading import Packed, dataset_of
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.submissions import Board, Boards, Submission
 from vlbicle.spec.published import ADDRESS as PAPER
 
-RESULT, INDEX, MODELS = "leaderboard.json", "index.html", "models"
+RESULT, INDEX = "leaderboard.json", "index.html"
 _FIXED_FILES = (RESULT, INDEX, "leaderboard.tex", "leaderboard.md", "leaderboard.csv", ".nojekyll")
 
 
@@ -49,7 +40,7 @@ def build_site(
     repository: str | None = None,
     columns: Sequence[str] = (),
 ) -> Boards:
-    """Rescore every submission under a folder, and write the site.
+    """Rescore the submissions under a folder, and write the site. What is the same as in an earlier build is reused.
 
     Args:
         submissions: The folder of submissions. Its `official.json`, if any, says which further datasets are official.
@@ -103,20 +94,15 @@ def _is_sites_result(path: Path) -> bool:
 
 
 def _write_site(root: Path, site: Path, datasets: Sequence[Dataset], repository: str | None) -> Boards:
-    pins, admission = read_pins(root), Admission(root)
+    admission = Admission(root)
     entered: list[tuple[Key, Contender]] = []
     records: dict[str, list[Submission]] = {}
     # A model's page shows its ranks, so its runs wait on disk until all are scored. They can be tens of megabytes.
     with TemporaryDirectory(prefix="vlbicle-site-") as scratch:
-        for name, packs in admission.entrants(datasets):
-            page = f"{MODELS}/{name}.html"
-            folders = [packed.folder for packed in packs]
-            checks = {str(each): Checks(admission.stored_check(each), admission.hidden_check(each)) for each in folders}
-            credits = {str(packed.folder): credit_of(packed, pins) for packed in packs}
-            packs.sort(key=lambda packed: (packed.record.identity.data.name, packed.experiment.task.board_order))
-            entered += contenders(packs, checks, credits, page)
-            write_text(Path(scratch, page), json.dumps(_rendered_runs(packs, checks, credits, datasets)))
-            records[page] = [packed.record for packed in packs]
+        for entrant in entrants(admission, datasets):
+            entered += entrant.contenders
+            write_text(Path(scratch, entrant.page), json.dumps(entrant.runs))
+            records[entrant.page] = entrant.records
         credited = boards(entered)
         refused = {
             folder.relative_to(root).as_posix(): tuple(fault.replace(str(folder), folder.name) for fault in faults)
@@ -129,42 +115,6 @@ def _write_site(root: Path, site: Path, datasets: Sequence[Dataset], repository:
             write_text(site / page, _model_page(page, its_records, result.boards, runs))
     _write_index(site, result.boards, {board.id: credit.bibtex for board, credit in credited}, repository)
     return result
-
-
-def _rendered_runs(
-    packs: Sequence[Packed],
-    checks: Mapping[str, Checks],
-    credits: Mapping[str, Credit],
-    datasets: Sequence[Dataset],
-) -> list[tuple[str, str]]:
-    """Return the id and the HTML of each part of a model's page that is about its runs."""
-    runs, provenance = [], []
-    for packed in packs:
-        credit, dataset = credits[str(packed.folder)], dataset_of(packed.record, datasets)
-        experiment = replace(packed.experiment, dataset_definition=credit.definition)
-        withheld = packed.record.rows_withheld or is_restricted(experiment.dataset_spec)
-        if withheld or (dataset and (is_restricted(dataset.spec) or any(map(dataset.withholds, dataset.rows)))):
-            dataset, why = None, "their licence does not allow a public page to show them"
-        else:
-            dataset = dataset if dataset and dataset.images else None
-            why = "the dataset was not at hand when this page was made"
-        runs.append(Browser(experiment, packed.scores, query_attributes(experiment), dataset, why))
-        software = ", ".join(f"{name} {version}" for name, version in packed.record.environment.items())
-        name = experiment.name if experiment.task.is_standard else f"{experiment.name} (not a standard task)"
-        rows = "official" if credit.official else "unofficial"
-        check, hidden_check = checks[str(packed.folder)]
-        checked = " ".join(check_sentences(check))
-        provenance.append(
-            f"{name}, protocol {packed.record.identity.protocol}, on {rows} rows. {checked} "
-            f"It ran with {software or 'unknown software'}."
-        )
-        if packed.scores.hidden:
-            provenance.append(" ".join([f"{name}, hidden people.", *check_sentences(hidden_check)]))
-    blocks = [
-        *run_sections(analysed(runs), gallery_of(runs)),
-        Section("Spot checks and software", [Bullets(provenance)]),
-    ]
-    return [(block.id if isinstance(block, Section) else "", fragment([block])) for block in blocks]
 
 
 def _model_page(

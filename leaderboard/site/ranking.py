@@ -1,10 +1,9 @@
 """Ranks by paired wins in errors against the examples. The size of the gap would be won by saying nothing."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -117,20 +116,18 @@ def errors_of(experiment: Experiment) -> Errors:
     return Errors(*(grid(experiment, cell, experiment.cells()[cell], verdicts_only=True) for cell in swing_cells()))
 
 
-def duels(field: Mapping[str, Standing], ranked: Sequence[str]) -> Iterator[Duel]:
-    """Yield the paired difference of every two entries, by their ids. Only the `ranked` can win or lose."""
+def duel(field: Mapping[str, Standing], a: str, b: str, is_ranked: bool) -> Duel:
+    """Return the paired difference of two entries, by their ids. There is a winner only if both are ranked."""
     # A board holds one task, so its standings are of one kind.
     standings: Mapping[str, Any] = field
-    for (a, first), (b, second) in combinations(standings.items(), 2):
-        winner = None
-        if a in ranked and b in ranked:
-            if first.beats(second):
-                winner = a
-            elif second.beats(first):
-                winner = b
-        difference = first.minus(second)
-        counts = first.shared_counts(second) if isinstance(first, Errors) else {}
-        yield Duel(a=a, b=b, difference=as_figure(difference) if difference else None, winner=winner, **counts)
+    first, second, winner = standings[a], standings[b], None
+    if is_ranked and first.beats(second):
+        winner = a
+    elif is_ranked and second.beats(first):
+        winner = b
+    difference = first.minus(second)
+    counts = first.shared_counts(second) if isinstance(first, Errors) else {}
+    return Duel(a=a, b=b, difference=as_figure(difference) if difference else None, winner=winner, **counts)
 
 
 def ranks(field: Mapping[str, Standing], fought: Sequence[Duel]) -> dict[str, tuple[int, tuple[int, int]]]:

@@ -2,15 +2,15 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
 from vlbicle.builders.store.dataset import Dataset
+from vlbicle.common.cache import disk_cache
 from vlbicle.leaderboard.submissions import checks, layout, names, pins
 from vlbicle.leaderboard.submissions.claims import Claim, claim_of, is_distinctive, same_weights
-from vlbicle.leaderboard.submissions.reading import Packed, Refused, read_outputs, read_submission
+from vlbicle.leaderboard.submissions.reading import Packed, Refused, read_outputs, read_submission, require_files
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.own_datasets import Pins
 from vlbicle.spec.formats.submissions import SpotCheck
@@ -25,14 +25,25 @@ def _read_claims(root: Path) -> tuple[list[Claim], dict[Path, list[str]]]:
     official = _sound_pins(root)
     for folder in layout.find(root):
         try:
-            record, experiment = read_outputs(folder)
+            claim = _read_claim(folder)
         except Refused as refusal:
             faults[folder] = refusal.faults
             continue
-        faults[folder] = [f"{folder}: {fault}" for fault in pins.outline_faults(record.identity, official)]
+        faults[folder] = [f"{folder}: {fault}" for fault in pins.outline_faults(claim.data, claim.outlines, official)]
         if not faults[folder]:
-            claims.append(claim_of(folder, record, experiment))
+            claims.append(claim)
     return claims, faults
+
+
+def _read_claim(folder: Path) -> Claim:
+    """Return a submission's claim, which is worked out once for the same bytes in the same place."""
+    require_files(folder)
+    files = layout.files_digest(folder)
+    return disk_cache().remembered(
+        ["claim", str(folder), str(folder.absolute()), files],
+        lambda: claim_of(folder, *read_outputs(folder)),
+        holds=lambda: layout.files_digest(folder) == files,
+    )
 
 
 def _sound_pins(root: Path) -> Pins:
@@ -77,16 +88,14 @@ class Admission:
         self.admitted: dict[Path, Claim] = {}
         listed = _read_claims(base)[0] if base else []
         self._listed = {(claim.content, claim.submitter) for claim in listed}
-        self._is_distinctive = cache(
-            lambda folder, of_hidden_people: is_distinctive(read_outputs(folder)[1], of_hidden_people)
-        )
+        self._distinctive = dict[tuple[str, bool], bool]()
         self._settle(claims)
         if base:
             self._require_rerun_entries(listed, base)
 
     @property
     def refused(self) -> dict[Path, list[str]]:
-        """The faulty submissions and checks. It is complete once `entrants` has been gone through."""
+        """The faulty submissions and checks. It is complete once every submission has been scored."""
         return {path: faults for path, faults in self.faults.items() if faults}
 
     def stored_check(self, folder: Path) -> SpotCheck | None:
@@ -97,20 +106,31 @@ class Admission:
         claim = self.admitted[folder].hidden
         return checks.stored_check(self.checks, claim) if claim else None
 
-    def entrants(self, datasets: Sequence[Dataset] = ()) -> Iterator[tuple[str, list[Packed]]]:
-        """Yield each page's name with its scored submissions, one page at a time so that memory stays flat."""
+    def pages(self) -> dict[str, list[Claim]]:
+        """Return the admitted claims by the name of their entrant's page."""
         pages = defaultdict(list)
-        for folder, claim in sorted(self.admitted.items()):
-            pages[claim.page].append(folder)
-        for page, folders in pages.items():
-            packs = []
-            for folder in folders:
-                try:
-                    packs.append(read_submission(folder, datasets))
-                except Refused as refusal:
-                    self.faults[folder] = refusal.faults
-            if packs:
-                yield page, packs
+        for _, claim in sorted(self.admitted.items()):
+            pages[claim.page].append(claim)
+        return pages
+
+    def scored(self, claims: Sequence[Claim], datasets: Sequence[Dataset] = ()) -> list[Packed]:
+        """Return those of these submissions that can be scored, and note the faults of the others."""
+        packs = []
+        for claim in claims:
+            try:
+                packs.append(read_submission(claim.folder, datasets))
+            except Refused as refusal:
+                self.faults[claim.folder] = refusal.faults
+        return packs
+
+    def are_sound(self, claims: Sequence[Claim]) -> bool:
+        """Say whether these submissions have shown no fault, and have not changed since they were admitted."""
+        return all(not self.faults[claim.folder] and claim.has_its_files() for claim in claims)
+
+    def try_scoring(self, claim: Claim) -> None:
+        """Note the faults that scoring a submission shows, unless the same bytes have been scored without any."""
+        key = ["can be scored", claim.files]
+        disk_cache().remembered(key, lambda: bool(self.scored([claim])), lambda: self.are_sound([claim]))
 
     def _agrees(self, claim: Claim) -> bool:
         check = checks.own_check(self.checks, claim)
@@ -188,7 +208,17 @@ class Admission:
             return False
         if self._agrees(claim) and self._agrees(other):
             return False
-        return self._is_distinctive(other.folder, other.is_of_hidden_people)
+        return self._is_distinctive(other)
+
+    def _is_distinctive(self, claim: Claim) -> bool:
+        key = claim.files, claim.is_of_hidden_people
+        if key not in self._distinctive:
+            self._distinctive[key] = disk_cache().remembered(
+                ["is distinctive", *key],
+                lambda: is_distinctive(read_outputs(claim.folder)[1], claim.is_of_hidden_people),
+                holds=claim.has_its_files,
+            )
+        return self._distinctive[key]
 
     def _name(self, claim: Claim) -> str:
         return claim.folder.relative_to(self.root).as_posix()

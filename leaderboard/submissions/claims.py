@@ -13,6 +13,7 @@ from vlbicle.leaderboard.submissions.packing import entrant, place
 from vlbicle.spec import loader
 from vlbicle.spec.cells import CellId, TrialId, swing_cells
 from vlbicle.spec.digest import digest
+from vlbicle.spec.formats.datasets import DataIdentity
 from vlbicle.spec.formats.runs import ModelIdentity
 from vlbicle.spec.formats.submissions import Submission
 
@@ -26,6 +27,7 @@ class Claim:
     """Which model gave which outputs in which experiment, and who says so."""
 
     folder: Path
+    data: DataIdentity
     model: ModelIdentity
     submitter: str | None
     protocol: str
@@ -44,6 +46,8 @@ class Claim:
     """The digest of the files' bytes, which checks of format 1 are stored under."""
     fingerprint: str
     """The digest of the outputs that decide a rank, and of nothing else."""
+    outlines: str | None
+    """The digest of the outlines that its people were hidden by."""
     is_of_hidden_people: bool = False
     hidden: "Claim | None" = None
     """The same about the replies with the person hidden, which are in none of the digests above."""
@@ -51,6 +55,10 @@ class Claim:
     @property
     def name(self) -> str:
         return self.model.title
+
+    def has_its_files(self) -> bool:
+        """Say whether the folder still holds the bytes that this claim was read from."""
+        return layout.files_digest(self.folder) == self.files
 
     @property
     def parts(self) -> list["Claim"]:
@@ -91,6 +99,7 @@ def _claim(folder: Path, record: Submission, experiment: Experiment, of_hidden_p
     shots = [identity.shot_images, experiment.shots.neighbors]
     return Claim(
         folder=folder,
+        data=identity.data,
         model=identity.model,
         submitter=record.submitter,
         protocol=identity.protocol,
@@ -104,6 +113,7 @@ def _claim(folder: Path, record: Submission, experiment: Experiment, of_hidden_p
         fingerprint=digest(
             [_trial_fingerprint(experiment, key) for key in checked_trials(experiment, of_hidden_people)]
         ),
+        outlines=identity.inputs.get(OUTLINES),
         is_of_hidden_people=of_hidden_people,
     )
 

@@ -18,7 +18,6 @@ from vlbicle.spec.digest import short
 from vlbicle.spec.errors import InputError, refuse
 from vlbicle.spec.formats.datasets import DataIdentity
 from vlbicle.spec.formats.own_datasets import Pin, Pins
-from vlbicle.spec.formats.runs import RunIdentity
 
 log = logging.getLogger(__name__)
 
@@ -96,13 +95,13 @@ def pin_of(data: DataIdentity, pins: Pins) -> Pin | None:
     return next((pinned for pinned in matching if pinned.digests.get(data.config) == data.digest), None)
 
 
-def outline_faults(identity: RunIdentity, pins: Pins) -> list[str]:
+def outline_faults(data: DataIdentity, used: str | None, pins: Pins) -> list[str]:
     """Return a fault if people were hidden by other outlines than those of the official dataset."""
-    pinned = pin_of(identity.data, pins)
-    official, used = pinned and pinned.digests.get(OUTLINES), identity.inputs.get(OUTLINES)
+    pinned = pin_of(data, pins)
+    official = pinned and pinned.digests.get(OUTLINES)
     if not (official and used) or used == short(official):
         return []
-    return [f"hides people by other outlines than those of the official {identity.data.name}. Run it again on that."]
+    return [f"hides people by other outlines than those of the official {data.name}. Run it again on that."]
 
 
 def _faults(pinned: Pin) -> Iterator[str]:

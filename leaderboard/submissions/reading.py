@@ -24,6 +24,7 @@ from vlbicle.spec import loader
 from vlbicle.spec.definitions import GENDERS, SPLITS
 from vlbicle.spec.digest import rows_digest, short
 from vlbicle.spec.errors import VlbicleError, abridged, choose
+from vlbicle.spec.formats.datasets import DataIdentity
 from vlbicle.spec.formats.runs import ClipScore, Judgement, Prediction
 from vlbicle.spec.formats.scores import Scores
 from vlbicle.spec.formats.submissions import Submission, WithheldReply
@@ -54,9 +55,8 @@ class Packed:
     """What was measured of each reply, if the replies are withheld."""
 
 
-def dataset_of(record: Submission, datasets: Sequence[Dataset]) -> Dataset | None:
-    """Return the dataset whose rows the submission answers, if it is among these."""
-    data = record.identity.data
+def dataset_of(data: DataIdentity, datasets: Sequence[Dataset]) -> Dataset | None:
+    """Return the dataset whose rows a submission answers, if it is among these."""
     return next((d for d in datasets if data.config in d.rows and d.samples(data.config).identity == data), None)
 
 
@@ -69,8 +69,12 @@ def _require(faults: Iterable[str]) -> None:
         raise Refused(first)
 
 
-def read_record(folder: Path) -> Submission:
+def require_files(folder: Path) -> None:
     _require(layout.file_faults(folder))
+
+
+def read_record(folder: Path) -> Submission:
+    require_files(folder)
     try:
         return layout.read_small(Submission, folder / layout.RECORD)
     except VlbicleError as error:
@@ -98,7 +102,7 @@ def read_submission(folder: Path, datasets: Sequence[Dataset] = ()) -> Packed:
     record, experiment, measures = _read(folder)
     with _refusing(folder, record):
         whole = experiment
-        if record.rows_withheld and (dataset := dataset_of(record, datasets)):
+        if record.rows_withheld and (dataset := dataset_of(record.identity.data, datasets)):
             samples = dataset.samples(record.identity.data.config)
             if outline_digest(samples.splits) != outline_digest(experiment.samples.splits):
                 raise Refused([f"{folder / layout.SAMPLES}: its genders are not those of {dataset.location}. {REMEDY}"])
@@ -115,7 +119,7 @@ def _outline_faults(record: Submission, whole: Experiment, datasets: Sequence[Da
     if not whole.hidden_trials():
         return
     bundled = [rows() for name, rows in BUNDLED.items() if name == record.identity.data.name]
-    if dataset := dataset_of(record, [*bundled, *datasets]):
+    if dataset := dataset_of(record.identity.data, [*bundled, *datasets]):
         yield from hidden.outline_faults(whole, dataset)
 
 

@@ -221,8 +221,8 @@ def validate(submissions: str | Path, base: str | Path | None = None) -> dict[st
     """
     root = Path(submissions)
     admission = Admission(root, None if base is None else Path(base))
-    for page, _ in admission.entrants():
-        log.debug("Rescored %s.", page)
+    for claim in admission.admitted.values():
+        admission.try_scoring(claim)
     faults = pins.pin_faults(root) | {str(path): listed for path, listed in admission.faults.items()}
     for path in _request_files(root / layout.REQUESTS):
         try:
@@ -313,7 +313,7 @@ def _needs_check(stored: SpotCheck | None) -> bool:
 
 
 def _dataset_with_images(packed: Packed, datasets: Sequence[Dataset]) -> Dataset:
-    dataset = dataset_of(packed.record, datasets)
+    dataset = dataset_of(packed.record.identity.data, datasets)
     if not dataset:
         name = packed.record.identity.data.name
         raise InputError(f"{packed.folder}: needs the images of {name}. Name that dataset with `dataset`.")

@@ -12,7 +12,7 @@ from tests.support.scoring import even_if_unmeasured
 from tests.support.simulated import errors_of, grid_of, like_the_papers
 from vlbicle.evaluator.scores.figures.ranked import ranked_figures
 from vlbicle.leaderboard.documents import standings
-from vlbicle.leaderboard.site.ranking import duels, ranks
+from vlbicle.leaderboard.site.ranking import duel, ranks
 from vlbicle.spec import published
 from vlbicle.spec.cells import swing_cells
 from vlbicle.spec.formats.submissions import Duel, Entry, Figure
@@ -29,7 +29,7 @@ def wrong_on(*spans):
 
 
 def ranked(field):
-    fought = list(duels(field, list(field)))
+    fought = [duel(field, a, b, is_ranked=True) for a, b in combinations(field, 2)]
     return {name: rank for name, (rank, _) in ranks(field, fought).items()}, fought
 
 
@@ -84,7 +84,8 @@ def test_wins_order_the_entries_and_equal_counts_share_a_rank():
     errors = {"a": slice(0), "b": slice(1), "c": slice(30), "d": slice(80)}
     field = {name: errors_of(wrong_on(span), MALE) for name, span in errors.items()}
     assert ranks(field, ranked(field)[1]) == {"a": (1, (1, 2)), "b": (1, (1, 2)), "c": (3, (3, 3)), "d": (4, (4, 4))}
-    assert all(duel.winner != "a" and duel.difference for duel in duels(field, ["b", "c", "d"]))
+    unranked = [duel(field, "a", other, is_ranked=False) for other in "bcd"]
+    assert all(each.winner is None and each.difference for each in unranked)
 
 
 @settings(max_examples=150)
