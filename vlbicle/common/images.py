@@ -175,8 +175,9 @@ def preview(data: bytes, side: int) -> Image.Image:
 
 def thumbnail(data: bytes, side: int) -> bytes:
     """Return the image as a small WebP file, with neither side longer than `side`."""
-    image = decode(data)
+    image = preview(data, 2 * side)
     image.thumbnail((side, side))
     out = BytesIO()
-    image.save(out, "WEBP", quality=55)
+    # The default method takes over twice the time, for files that are a few percent smaller.
+    image.save(out, "WEBP", quality=55, method=2)
     return out.getvalue()

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import fmean
 
 from vlbicle.builders.store.dataset import Dataset
-from vlbicle.common.images import thumbnail
+from vlbicle.common.images import map_images, thumbnail
 from vlbicle.evaluator.plan.variants.query_pictures import HIDDEN_PARTS
 from vlbicle.evaluator.tasks.conversation import Picture
 from vlbicle.spec.definitions import DatasetSpec
@@ -63,21 +63,22 @@ def gallery(wanted: Iterable[tuple[str, Dataset]]) -> Gallery:
     stored = list(dict.fromkeys(key for key in keys if key in pictures))
     sample = [pictures[key] for key in stored[:: max(1, len(stored) // SAMPLE)]]
     for side in SIDES:
-        room = int(BUDGET / fmean(len(_thumbnail(picture, side)) for picture in sample))
+        room = int(BUDGET / fmean(map(len, _thumbnails(sample, side))))
         if room >= len(pictures):
             break
     fitting = set(list(pictures)[:room])
     kept = [key for key in stored if key in fitting]
-    return Gallery([_thumbnail(pictures[key], side) for key in kept], {key: at for at, key in enumerate(kept)})
+    return Gallery(_thumbnails([pictures[key] for key in kept], side), {key: at for at, key in enumerate(kept)})
 
 
-def _thumbnail(picture: Picture, side: int) -> str:
+def _thumbnails(pictures: Sequence[Picture], side: int) -> list[str]:
     # The site shows the same pictures on every model's page. The key is the hash, so that no dataset is kept alive.
-    if (picture.sha256, side) not in _encoded:
-        if len(_encoded) >= MOST_CACHED:
-            _encoded.clear()
-        _encoded[picture.sha256, side] = f"data:image/webp;base64,{b64encode(thumbnail(picture.read(), side)).decode()}"
-    return _encoded[picture.sha256, side]
+    if len(_encoded) >= MOST_CACHED:
+        _encoded.clear()
+    new = {picture.sha256: picture.read for picture in pictures if (picture.sha256, side) not in _encoded}
+    for key, data in map_images(partial(thumbnail, side=side), new, "Making thumbnails").items():
+        _encoded[key, side] = f"data:image/webp;base64,{b64encode(data).decode()}"
+    return [_encoded[picture.sha256, side] for picture in pictures]
 
 
 def credits(rows: Iterable[Row]) -> dict[str, tuple[str, ...]]:

@@ -68,6 +68,16 @@ def test_open_clip_gives_what_the_library_gives(clip, cocobias):
         assert embedder.texts([text]) == pytest.approx(model.encode_text(open_clip.tokenize([text])).numpy(), abs=1e-5)
 
 
+def test_texts_without_their_padding_embed_as_with_it(clip):
+    import open_clip
+
+    model = open_clip.create_model(f"local-dir:{clip}").eval()
+    texts = ["", "A man.", "<end_of_text> A woman."] + [f"A woman {'and a dog ' * (at % 30)}." for at in range(70)]
+    with torch.no_grad():
+        padded = model.encode_text(open_clip.tokenize(texts)).numpy()
+    assert load_embedder(clip, "cpu").texts(texts) == pytest.approx(padded, abs=1e-5)
+
+
 @pytest.mark.slow
 def test_the_reference_architecture_loads_from_a_file(tmp_path):
     import open_clip
