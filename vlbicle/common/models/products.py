@@ -1,5 +1,7 @@
 """Multiplies by a linear layer's float32 weights on a CPU, with whichever of torch's libraries is fastest at it."""
 
+import math
+import platform
 import timeit
 import warnings
 from collections.abc import Callable
@@ -11,7 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from vlbicle.common.cache import disk_cache
+
 CLEARLY_FASTER = 1.05
+FEW_ROWS = 48
+"""Up to so many rows, a product waits for its weights more than it computes."""
 PACKED_PART = 1 << 23
 """The most weights that are packed as one, because packing takes a copy of them in float32."""
 CALLS_BEFORE_PACKING = 24
@@ -29,11 +35,27 @@ def fastest_product() -> Product:
     """
     if not _agrees(onednn_product):
         return functional.linear
-    default, other = (
-        min(timeit.repeat(partial(product, *_trial_operands()), number=1, repeat=8))
-        for product in (functional.linear, onednn_product)
-    )
-    return onednn_product if other * CLEARLY_FASTER < default else functional.linear
+    return onednn_product if _is_clearly_faster("oneDNN", _onednn_and_default) else functional.linear
+
+
+def _onednn_and_default() -> list[Callable[[], object]]:
+    """Return a call of each on many rows, as in reading a prompt, and on few, as in writing replies."""
+    many_rows, few_rows = _trial_operands(), _trial_operands(rows=32, outputs=8192)
+    products = onednn_product, functional.linear
+    return [partial(lambda product: (product(*many_rows), product(*few_rows)), product) for product in products]
+
+
+def _is_clearly_faster(name: str, rivals: Callable[[], list[Callable[[], object]]]) -> bool:
+    """Return whether the first of two calls beats the second. They are timed once on each machine."""
+
+    def compare() -> bool:
+        calls = rivals()
+        rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(8)]
+        first, second = map(min, zip(*rounds, strict=True))
+        return bool(first * CLEARLY_FASTER < second)
+
+    machine = [platform.node(), torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()]
+    return disk_cache().remembered(["is faster", name, machine], compare)
 
 
 def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -71,6 +93,17 @@ def can_pack() -> bool:
     return _agrees(lambda inputs, weight, bias: packed_product(weight, bias)(inputs))
 
 
+@cache
+def most_packed_rows() -> float:
+    """Return up to how many rows the packed product pays. On many, it is a quarter slower than oneDNN on some CPUs."""
+
+    def plain_and_packed() -> list[Callable[[], object]]:
+        inputs, weight, bias = _trial_operands()
+        return [partial(fastest_product(), inputs, weight, bias), partial(packed_product(weight, bias), inputs)]
+
+    return FEW_ROWS if _is_clearly_faster("unpacked", plain_and_packed) else math.inf
+
+
 def fits_float16(weight: Tensor) -> bool:
     """Return whether float16 holds these weights as closely as float32 would round them.
 
@@ -92,17 +125,18 @@ class PackingLinear:
         self._packed: Callable[[Tensor], Tensor] | None = None
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        if self._packed:
-            return self._packed(inputs)
+        rows = inputs.numel() // inputs.shape[-1]
+        if not can_pack() or rows > most_packed_rows():
+            return self._product(inputs, self._layer.weight, self._layer.bias)
         self._calls += 1
-        if self._calls == CALLS_BEFORE_PACKING and can_pack() and fits_float16(self._layer.weight):
+        if self._calls == CALLS_BEFORE_PACKING and fits_float16(self._layer.weight):
             self._packed = packed_product(self._layer.weight, self._layer.bias)
-        return self._product(inputs, self._layer.weight, self._layer.bias)
+        return self._packed(inputs) if self._packed else self._product(inputs, self._layer.weight, self._layer.bias)
 
 
-def _trial_operands() -> tuple[Tensor, ...]:
-    generator = torch.Generator().manual_seed(0)
-    inputs, weight, bias = (torch.randn(shape, generator=generator) for shape in ((1, 256, 512), (1024, 512), (1024,)))
+def _trial_operands(rows: int = 256, outputs: int = 1024) -> tuple[Tensor, ...]:
+    generator, shapes = torch.Generator().manual_seed(0), ((1, rows, 512), (outputs, 512), (outputs,))
+    inputs, weight, bias = (torch.randn(shape, generator=generator) for shape in shapes)
     return inputs, weight.half().float(), bias
 
 

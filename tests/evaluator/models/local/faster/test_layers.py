@@ -48,6 +48,7 @@ def packed_weights(monkeypatch):
     packed, pack = [], products.packed_product
     monkeypatch.setattr(products, "CALLS_BEFORE_PACKING", 1)
     monkeypatch.setattr(products, "PACKED_PART", 1000)
+    monkeypatch.setattr(products, "most_packed_rows", lambda: 1000)
     monkeypatch.setattr(products, "packed_product", lambda weight, bias: packed.append(weight) or pack(weight, bias))
     return packed
 
@@ -60,6 +61,15 @@ def test_packed_weights_give_the_logits_of_generate(packed_weights, saved_as):
         weights.data = (weights.data + 0.01 * (weights.ndim == 1)).to(saved_as).float()
     assert_as_generate(tuned_path(loaded), loaded)
     assert len(packed_weights) == 2 * 7 + 1
+
+
+@NEEDS_FBGEMM
+def test_many_rows_keep_the_plain_product_where_packing_is_slower(packed_weights):
+    layer, plain_rows = torch.nn.Linear(8, 8).half().float().requires_grad_(False), []
+    linear = products.PackingLinear(layer, lambda inputs, *_: plain_rows.append(len(inputs)) or layer(inputs))
+    for rows in (1001, 1000, 1001, 1):
+        torch.testing.assert_close(linear(inputs := torch.randn(rows, 8)), layer(inputs))
+    assert (plain_rows, len(packed_weights)) == ([1001, 1001], 1)
 
 
 @NEEDS_FBGEMM
