@@ -103,7 +103,9 @@ def prompts(dataset: str, folder: str, max_new_tokens: int | None) -> list[str]:
     rows = [row for row in opened.samples().pool if row["gender"] == "female"][:SHOTS]
     Path(folder).mkdir()
     for row in rows:
-        Path(folder, f"{row['id']}.jpg").write_bytes(opened.image(row["image_sha256"]))
+        # Mirrored, because a query that is one of the shots would be left out.
+        picture = ImageOps.mirror(Image.open(BytesIO(opened.image(row["image_sha256"]))).convert("RGB"))
+        Path(folder, f"{row['id']}.jpg").write_bytes(_jpeg(picture))
     shots = [{"image": f"{row['id']}.jpg", "reply": row["caption"]} for row in rows]
     limit = {"max_new_tokens": max_new_tokens} if max_new_tokens else {}
     for at, instruction in enumerate(INSTRUCTIONS):

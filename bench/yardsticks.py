@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import vlbicle
-from vlbicle.evaluator.plan.making import make_plan
 from vlbicle.evaluator.plan.plan import Plan
-from vlbicle.evaluator.plan.prompts import prompt_plan, read_prompt
+from vlbicle.evaluator.plan.sources import plan_as_prompted
 from vlbicle.evaluator.runs.store import read_run
 from vlbicle.evaluator.tasks.conversation import Request
 
@@ -21,9 +20,8 @@ PLAIN_SAMPLES = 2
 
 def _answered(out: str, options: dict[str, Any]) -> tuple[Plan, list[tuple[Request, str]]]:
     """Return the plan of a run that was made with these options, and each of its requests with its output."""
-    plan = make_plan(**{name: value for name, value in options.items() if name != "prompt"})
-    if "prompt" in options:
-        plan = prompt_plan(plan, read_prompt(Path(options["prompt"])))
+    sweep: Any = {name: value for name, value in options.items() if name != "dataset"}
+    plan = plan_as_prompted(options["dataset"], Path(out), sweep)
     replies = read_run(Path(out)).replies
     pairs: list[tuple[Request, str]] = []
     for trial in plan.trials:

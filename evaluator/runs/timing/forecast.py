@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from vlbicle.common.cache import computing_afresh
 from vlbicle.evaluator.models.base import Backend, Local, ModelSource, Scheduling
 from vlbicle.evaluator.models.own import OwnModel
 from vlbicle.evaluator.models.server.endpoint import Endpoint
@@ -40,7 +41,9 @@ def time_plans(source: ModelSource, plans: Sequence[Plan]) -> Timing:
     log.info("Timing %s on a sample of the requests.", name)
     workloads = [Workload(plan) for plan in plans]
     if isinstance(backend, Scheduling) and backend.mixes_contexts:
-        prediction = _predict_batched(backend, workloads)
+        # If the sample's pictures were found on disk, all others would seem to cost nothing too.
+        with computing_afresh():
+            prediction = _predict_batched(backend, workloads)
     else:
         prediction = _predict_separate(source, backend, workloads)
     return Timing(

@@ -16,7 +16,7 @@ from tests.support.data import picture
 from tests.support.engine import answers, requests
 from tests.support.lora import with_lora
 from tests.support.tiny import save_tiny, tiny
-from vlbicle import Checkpoint, Request, Turn, doctor
+from vlbicle import Checkpoint, Request, Turn, doctor, plan
 from vlbicle.common.cache import computing_afresh
 from vlbicle.evaluator.models.local.cached.path import CachedPath
 from vlbicle.evaluator.models.local.self_check import SelfCheck
@@ -137,6 +137,16 @@ def test_the_doctor_always_checks(tiny_folder, checks):
     ask(tiny_folder)
     doctor(tiny_folder, dtype="float32")
     assert len(checks) == 2
+
+
+def test_a_prediction_of_the_time_encodes_its_sample_each_time(tiny_folder, monkeypatch):
+    monkeypatch.setattr("vlbicle.evaluator.runs.timing.forecast.SAMPLE_SECONDS", 0)
+    models = [Checkpoint(tiny_folder, dtype="float32") for _ in range(2)]
+    before = [model.load().encoder.encoded for model in models]
+    for model in models:
+        plan("starter", model=model, shots=[0], limit=4)
+    first, second = (model.load().encoder.encoded - start for model, start in zip(models, before, strict=True))
+    assert first == second > 0
 
 
 def test_damaged_entries_change_no_reply(tiny_folder, cache_folder, monkeypatch):
