@@ -16,11 +16,11 @@ from torch.overrides import TorchFunctionMode
 from vlbicle.common.cache import disk_cache
 
 CLEARLY_FASTER = 1.05
-FEW_ROWS = 48
+FEW_ROWS = 16
 """Up to so many rows, a product waits for its weights more than it computes."""
 PACKED_PART = 1 << 23
 """The most weights that are packed as one, because packing takes a copy of them in float32."""
-CALLS_BEFORE_PACKING = 24
+CALLS_BEFORE_PACKING = 100
 """Packing takes about as long as it saves in so many passes, so a short job is better off without it."""
 
 Product = Callable[..., Tensor]
