@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from vlbicle.common.models.products import can_pack, onednn_product, packed_product
 from vlbicle.evaluator.tasks.conversation import Picture, Request
+
+CPU_SECONDS, GPU_SECONDS = 20, 0.2
+"""For how long the best rate is sought."""
 
 
 @dataclass(frozen=True)
@@ -125,9 +129,13 @@ def best_rate(model: Any) -> float:
             products.append(partial(onednn_product, weight=matrix, bias=None))
         if can_pack():
             products.append(packed_product(matrix, None))
-    for product in products * 6:
+    # A shared CPU is slow for seconds at a time, and a rate from such a stretch would flatter every ratio.
+    end = time.perf_counter() + (CPU_SECONDS if matrix.is_cpu else GPU_SECONDS)
+    for product in cycle(products):
         matrix[0, 0].item()  # waits for a GPU
         start = time.perf_counter()
         product(matrix)[0, 0].item()
         fastest = min(fastest, time.perf_counter() - start)
+        if start > end:
+            break
     return 2 * side**3 / fastest
