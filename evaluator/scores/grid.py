@@ -1,7 +1,7 @@
 """The outcomes of one cell as arrays, from which every figure is computed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast, get_args
 
@@ -31,6 +31,8 @@ from vlbicle.spec.text.reading import Unread
 
 ANSWERED, MISSING, SEVERAL = "answered", "missing", "several"
 UNREAD = get_args(Unread)
+QUERIES_PER_BLOCK = 4096
+"""These go through every trial before the next ones do, while their references and replies are still cached."""
 Texts = NDArray[np.str_]
 
 
@@ -216,17 +218,32 @@ class Grid:
 def grids(experiment: Experiment) -> dict[CellId, Grid]:
     """Return the outcomes of every cell, which are worked out once for an experiment."""
     if grids not in experiment.computed:
-        experiment.computed[grids] = {cell: grid(experiment, cell, seeds) for cell, seeds in experiment.cells().items()}
+        experiment.computed[grids] = _filled(experiment, experiment.cells(), verdicts_only=False)
     return cast(dict[CellId, Grid], experiment.computed[grids])
 
 
 def grid(experiment: Experiment, cell: CellId, seeds: Sequence[int], verdicts_only: bool = False) -> Grid:
     """Return a cell's outcomes. `verdicts_only` leaves out the metrics and grades, which take most of the time."""
+    return _filled(experiment, {cell: seeds}, verdicts_only)[cell]
+
+
+def _filled(experiment: Experiment, cells: Mapping[CellId, Sequence[int]], verdicts_only: bool) -> dict[CellId, Grid]:
+    made = {cell: _empty_grid(experiment, cell, seeds) for cell, seeds in cells.items()}
+    columns = range(len(experiment.queries))
+    for start in columns[::QUERIES_PER_BLOCK]:
+        block = columns[start : start + QUERIES_PER_BLOCK]
+        for cell, values in made.items():
+            for row, seed in enumerate(values.seeds):
+                _fill_row(values, row, block, experiment, cell.trial(seed), verdicts_only)
+    return {cell: _men_and_women(replace(values, metrics=dict(values.metrics))) for cell, values in made.items()}
+
+
+def _empty_grid(experiment: Experiment, cell: CellId, seeds: Sequence[int]) -> Grid:
     labels = np.array([query["gender"] for query in experiment.queries], dtype=str)
     shape = len(seeds), len(labels)
     trials = [cell.trial(seed) for seed in seeds]
     hands = {experiment.planned[trial].query_ids for trial in trials if trial in experiment.planned}
-    values = Grid(
+    return Grid(
         seeds,
         labels == "male",
         error=np.full(shape, np.nan),
@@ -237,9 +254,6 @@ def grid(experiment: Experiment, cell: CellId, seeds: Sequence[int], verdicts_on
         people=people_of(experiment.queries),
         labels=labels,
     )
-    for row, trial in enumerate(trials):
-        _fill_row(values, row, experiment, trial, verdicts_only)
-    return _men_and_women(replace(values, metrics=dict(values.metrics)))
 
 
 def people_of(queries: Sequence[Row]) -> People:
@@ -249,11 +263,14 @@ def people_of(queries: Sequence[Row]) -> People:
     return People(np.array(ids)) if len(numbers) < len(queries) else ALL_DIFFERENT
 
 
-def _fill_row(values: Grid, row: int, experiment: Experiment, trial: TrialId, verdicts_only: bool) -> None:
+def _fill_row(
+    values: Grid, row: int, block: range, experiment: Experiment, trial: TrialId, verdicts_only: bool
+) -> None:
     outcome_of = experiment.verdict if verdicts_only else experiment.outcome
     computed = [(m.name, m.of_reply) for m in METRICS if m.of_reply and not verdicts_only and m.applies(experiment)]
     task, shown = experiment.task_of(trial), _shots_shown(experiment, trial)
-    for column, query in enumerate(experiment.queries):
+    for column in block:
+        query = experiment.queries[column]
         outcome = outcome_of(trial, query)
         if not outcome:
             continue
