@@ -38,7 +38,10 @@ def _read_claims(root: Path) -> tuple[list[Claim], dict[Path, list[str]]]:
 def _read_claim(folder: Path) -> Claim:
     """Return a submission's claim, which is worked out once for the same bytes in the same place."""
     require_files(folder)
-    files = layout.files_digest(folder)
+    try:
+        files = layout.files_digest(folder)
+    except OSError as error:
+        raise Refused([f"{error.filename or folder}: cannot be read ({error.strerror}). {layout.REMEDY}"]) from None
     return disk_cache().remembered(
         ["claim", str(folder), str(folder.absolute()), files],
         lambda: claim_of(folder, *read_outputs(folder)),

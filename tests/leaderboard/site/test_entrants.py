@@ -124,6 +124,19 @@ def test_validate_scores_the_same_files_once(submissions, monkeypatch):
     assert len(scored) == 2
 
 
+def test_a_file_that_cannot_be_read_refuses_only_its_submission(submissions, monkeypatch):
+    (locked,), file_sha256 = submissions.glob(f"one-*/*/{layout.PREDICTIONS}"), layout.file_sha256
+
+    def hashed(path):
+        if path == locked:
+            raise PermissionError(13, "Permission denied", str(path))
+        return file_sha256(path)
+
+    monkeypatch.setattr(layout, "file_sha256", hashed)
+    ((fault,),) = json.loads(built(submissions)["leaderboard.json"])["refused"].values()
+    assert f"{layout.PREDICTIONS}: cannot be read (Permission denied)" in fault
+
+
 def test_a_refusal_is_not_kept(made, submissions, monkeypatch):
     def refuse(folder, datasets):
         raise Refused(["the disk failed"])
