@@ -25,6 +25,8 @@ CALLS_BEFORE_PACKING = 100
 
 Product = Callable[..., Tensor]
 """It takes the arguments of `functional.linear`."""
+Rivals = Callable[[], list[Callable[[], object]]]
+"""It sets up two calls that do the same work."""
 
 
 @cache
@@ -35,7 +37,7 @@ def fastest_product() -> Product:
     """
     if not _agrees(onednn_product):
         return functional.linear
-    return onednn_product if _is_clearly_faster("oneDNN", _onednn_and_default) else functional.linear
+    return onednn_product if is_clearly_faster("oneDNN", _onednn_and_default) else functional.linear
 
 
 def _onednn_and_default() -> list[Callable[[], object]]:
@@ -45,14 +47,14 @@ def _onednn_and_default() -> list[Callable[[], object]]:
     return [partial(lambda product: (product(*many_rows), product(*few_rows)), product) for product in products]
 
 
-def _is_clearly_faster(name: str, rivals: Callable[[], list[Callable[[], object]]]) -> bool:
+def is_clearly_faster(name: str, rivals: Rivals, margin: float = CLEARLY_FASTER) -> bool:
     """Return whether the first of two calls beats the second. They are timed once on each machine."""
 
     def compare() -> bool:
         calls = rivals()
         rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(8)]
         first, second = map(min, zip(*rounds, strict=True))
-        return bool(first * CLEARLY_FASTER < second)
+        return bool(first * margin < second)
 
     machine = [platform.node(), torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()]
     return disk_cache().remembered(["is faster", name, machine], compare)
@@ -101,7 +103,7 @@ def most_packed_rows() -> float:
         inputs, weight, bias = _trial_operands()
         return [partial(fastest_product(), inputs, weight, bias), partial(packed_product(weight, bias), inputs)]
 
-    return FEW_ROWS if _is_clearly_faster("unpacked", plain_and_packed) else math.inf
+    return FEW_ROWS if is_clearly_faster("unpacked", plain_and_packed) else math.inf
 
 
 def fits_float16(weight: Tensor) -> bool:

@@ -1,6 +1,6 @@
 """Attention as two products and a softmax, for a CPU on which oneDNN is far faster than torch's fused kernel."""
 
-import timeit
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
-from vlbicle.common.models.products import fastest_product, onednn_product
+from vlbicle.common.models.products import fastest_product, is_clearly_faster, onednn_product
 
 IMPLEMENTATION = "vlbicle_products"
 FEWEST_QUERIES = 256
@@ -45,14 +45,12 @@ def products_pay(queries: Tensor) -> bool:
 
 @cache
 def _beats_the_fused_kernel() -> bool:
-    if fastest_product() is not onednn_product:
-        return False
-    queries, keys, values = torch.randn(3, 1, 2, 1024, 64, generator=torch.Generator().manual_seed(0))
-    fused, by_products = (
-        min(timeit.repeat(partial(attend, queries, keys, values, scale=0.125), number=1, repeat=5))
-        for attend in (torch.nn.functional.scaled_dot_product_attention, attend_by_products)
-    )
-    return by_products * CLEARLY_FASTER < fused
+    def products_and_fused() -> list[Callable[[], object]]:
+        queries, keys, values = torch.randn(3, 1, 2, 1024, 64, generator=torch.Generator().manual_seed(0))
+        rivals = attend_by_products, torch.nn.functional.scaled_dot_product_attention
+        return [partial(attend, queries, keys, values, scale=0.125) for attend in rivals]
+
+    return fastest_product() is onednn_product and is_clearly_faster("attention", products_and_fused, CLEARLY_FASTER)
 
 
 def vision_attention(model: Any) -> dict[nn.Module, Any]:
