@@ -23,6 +23,7 @@ SETTLING_SECONDS = 10
 """A file that changed so recently could change again within one tick of its file system's clock."""
 
 _MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".py"}
+_NO_SETTINGS = (".safetensors", ".index.json", ".onnx", ".gguf", ".md", ".png", ".jpg", ".gitattributes", "LICENSE")
 _RECORD_START = b'{\n "format_version": '
 """How `write_record` begins the file that marks a run, an audit, a dataset, a submission, a check or a site."""
 _UNFINISHED_RUN = {"samples.json", "neighbors.json"}
@@ -66,6 +67,26 @@ def pin(source: str, marker: str, revision: str | None = None, hint: str = "") -
     with hub_errors(source):
         commit = Path(hf_hub_download(source, marker, revision=revision)).parent.name
     return Weights(source, commit, source, commit)
+
+
+def has_all_settings(weights: Weights) -> bool:
+    """Return whether every file that a processor could read of this Hub commit has been fetched.
+
+    Unless it is told that, transformers asks the Hub what else there is several times in every load.
+    """
+    if not weights.hub_revision:
+        return False
+
+    from httpx2 import HTTPError
+    from huggingface_hub import list_repo_files, try_to_load_from_cache
+
+    repo, commit = weights.source, weights.hub_revision
+    try:
+        names = disk_cache().remembered(["files", repo, commit], lambda: list_repo_files(repo, revision=commit))
+    except (OSError, HTTPError):
+        return False
+    settings = [name for name in names if not name.endswith(_NO_SETTINGS)]
+    return all(isinstance(try_to_load_from_cache(repo, name, revision=commit), str) for name in settings)
 
 
 def looks_like_hub_id(source: str) -> bool:
