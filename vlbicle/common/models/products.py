@@ -16,6 +16,8 @@ from torch.overrides import TorchFunctionMode
 from vlbicle.common.cache import disk_cache
 
 CLEARLY_FASTER = 1.05
+CLEARLY_FASTER_UNPACKED = 1.15
+"""A trial's weights stay in the processor's cache, as a model's do not, which flatters the larger ones."""
 FEW_ROWS = 16
 """Up to so many rows, a product waits for its weights more than it computes."""
 PACKED_PART = 1 << 23
@@ -103,7 +105,7 @@ def most_packed_rows() -> float:
         inputs, weight, bias = _trial_operands()
         return [partial(fastest_product(), inputs, weight, bias), partial(packed_product(weight, bias), inputs)]
 
-    return FEW_ROWS if is_clearly_faster("unpacked", plain_and_packed) else math.inf
+    return FEW_ROWS if is_clearly_faster("unpacked", plain_and_packed, CLEARLY_FASTER_UNPACKED) else math.inf
 
 
 def fits_float16(weight: Tensor) -> bool:

@@ -16,7 +16,6 @@ FEWEST_QUERIES = 256
 """With fewer queries a head, the calls cost more than they save."""
 MOST_SCORES = 1 << 20
 """The scores that are held at once."""
-CLEARLY_FASTER = 1.15
 VISION_LAYERS = {"Idefics3VisionAttention", "SmolVLMVisionAttention", "SiglipAttention", "CLIPAttention"}
 
 
@@ -50,7 +49,7 @@ def _beats_the_fused_kernel() -> bool:
         rivals = attend_by_products, torch.nn.functional.scaled_dot_product_attention
         return [partial(attend, queries, keys, values, scale=0.125) for attend in rivals]
 
-    return fastest_product() is onednn_product and is_clearly_faster("attention", products_and_fused, CLEARLY_FASTER)
+    return fastest_product() is onednn_product and is_clearly_faster("attention", products_and_fused)
 
 
 def vision_attention(model: Any) -> dict[nn.Module, Any]:
