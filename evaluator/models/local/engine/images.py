@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 
+import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from vlbicle.evaluator.models.local.engine.stored import Encoded, StoredFeatures
@@ -66,12 +68,22 @@ class ImageProcessor:
         return pixels
 
 
+def _compute_alone() -> None:
+    """Keep the calling thread from starting OpenMP threads of its own.
+
+    Once a process has more of those than cores, they all sleep between operations, and each of the model's waits for
+    them to wake. `torch.set_num_threads` would change the number for every later thread too.
+    """
+    torch.get_num_threads()  # torch sets a thread's number at the first call, which would undo the limit
+    threadpool_limits(1, "openmp")
+
+
 class ImageQueue:
     """The images that one call will need, each read from disk or else processed, a few ahead of their use."""
 
     def __init__(self, processor: ImageProcessor, stored: StoredFeatures, pictures: Iterable[Picture]) -> None:
         self._processor, self.stored = processor, stored
-        self._threads = ThreadPoolExecutor(processor.threads, thread_name_prefix="images")
+        self._threads = ThreadPoolExecutor(processor.threads, thread_name_prefix="images", initializer=_compute_alone)
         self._waiting = {picture.sha256: picture for picture in pictures}
         self._started: dict[str, Future[Pixels | Encoded]] = {}
         self._unseen: set[str] = set()
