@@ -25,7 +25,7 @@ from vlbicle.common import packages
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 MODEL_STACK = {
     *("accelerate", "diffusers", "num2words", "open-clip-torch", "peft", "protobuf", "safetensors", "sentencepiece"),
-    *("torch", "torchvision", "transformers"),
+    *("threadpoolctl", "torch", "torchvision", "transformers"),
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from vlbicle.common.models.weights import Weights, has_all_settings, hub_errors, load_whole, looks_like_hub_id, pin
+from vlbicle.common.models.weights import Weights, hub_errors, load_whole, looks_like_hub_id, pin
 from vlbicle.spec.errors import InputError
 from vlbicle.spec.formats.runs import ModelIdentity
 
@@ -249,12 +249,7 @@ def load_processor(pinned: PinnedModel, **options: Any) -> Any:
     has_tokenizer = pinned.adapter_file(TOKENIZER_CONFIG)
     if pinned.adapter and has_images and has_tokenizer:
         return AutoProcessor.from_pretrained(pinned.adapter.source, **options)
-    base = pinned.base
-    # Remote code can come from another repository.
-    is_fetched = not options.get("trust_remote_code") and has_all_settings(base)
-    processor = AutoProcessor.from_pretrained(
-        base.source, revision=base.hub_revision, local_files_only=is_fetched, **options
-    )
+    processor = AutoProcessor.from_pretrained(pinned.base.source, revision=pinned.base.hub_revision, **options)
     if pinned.adapter and has_images:
         processor.image_processor = AutoImageProcessor.from_pretrained(pinned.adapter.source, **options)
     if has_tokenizer:

@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoModelForMu
 
 from vlbicle.common.models.adapters import PinnedModel, load_model, load_processor, require_on_device, with_own_adapter
 from vlbicle.common.models.hardware import arithmetic_of, placement
-from vlbicle.common.models.weights import loading
+from vlbicle.common.models.weights import has_all_settings, loading
 from vlbicle.evaluator.models.local.decoding.generate import rope_switch_of, stop_ids_of
 from vlbicle.evaluator.models.local.decoding.generation_config import applied_settings
 from vlbicle.evaluator.models.local.decoding.processors import LogitsProcessor, ProcessorChain, Processors
@@ -104,7 +104,9 @@ def load(
     if pinned.adapter:
         what += f" with the adapter {pinned.adapter.name}"
     with loading(pinned.base.source, what):
-        config, processor = load_config_and_processor(pinned, trust_remote_code)
+        # Remote code can come from another repository.
+        is_fetched = not trust_remote_code and has_all_settings(pinned.base)
+        config, processor = load_config_and_processor(pinned, trust_remote_code, is_fetched)
         ChatTemplate(processor, identity, template).check()
         dtype = getattr(torch, str(identity.dtype))
         where = placement(device, auto_class_for(config), config, dtype)
@@ -116,10 +118,12 @@ def load(
     return loaded if trust_remote_code else replace(loaded, files=identity)
 
 
-def load_config_and_processor(pinned: PinnedModel, trust_remote_code: bool) -> tuple[Any, Any]:
+def load_config_and_processor(
+    pinned: PinnedModel, trust_remote_code: bool, is_fetched: bool = False
+) -> tuple[Any, Any]:
     base = pinned.base
     config = AutoConfig.from_pretrained(base.source, revision=base.hub_revision, trust_remote_code=trust_remote_code)
-    processor = load_processor(pinned, trust_remote_code=trust_remote_code)
+    processor = load_processor(pinned, trust_remote_code=trust_remote_code, local_files_only=is_fetched)
     if not hasattr(processor, "image_processor"):
         raise ValueError("it has no image processor")
     return config, processor
