@@ -20,6 +20,10 @@ CLEARLY_FASTER_UNPACKED = 1.15
 """A trial's weights stay in the processor's cache, as a model's do not, which flatters the larger ones."""
 FEW_ROWS = 16
 """Up to so many rows, a product waits for its weights more than it computes."""
+MANY_ROWS = 64
+"""From so many rows on, a product is like those of reading a prompt, and below like those of writing replies."""
+FEW_ROWS_TRIAL, MANY_ROWS_TRIAL = (32, 8192), (1024, 1024)
+"""The rows and the outputs on which the libraries are timed."""
 PACKED_PART = 1 << 23
 """The most weights that are packed as one, because packing takes a copy of them in float32."""
 CALLS_BEFORE_PACKING = 100
@@ -33,20 +37,33 @@ Rivals = Callable[[], list[Callable[[], object]]]
 
 @cache
 def fastest_product() -> Product:
-    """Return oneDNN's product if it agrees with torch's default and is clearly faster.
+    """Return a product that calls the faster library for the number of rows that it is given."""
+    on_few, on_many = faster_library(*FEW_ROWS_TRIAL), faster_library(*MANY_ROWS_TRIAL)
 
-    The default is MKL on x86, which leaves AVX-512 unused on AMD's processors and is half as fast there.
+    def product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return (on_many if _rows(inputs) >= MANY_ROWS else on_few)(inputs, weight, bias)
+
+    return product
+
+
+def faster_library(rows: int, outputs: int) -> Product:
+    """Return oneDNN's product if it agrees with torch's default and is clearly faster at this size.
+
+    The default is MKL on x86. On AMD's processors it leaves AVX-512 unused, and is slow on few rows, but with only AVX2
+    it can be the faster on many.
     """
-    if not _agrees(onednn_product):
-        return functional.linear
-    return onednn_product if is_clearly_faster("oneDNN", _onednn_and_default) else functional.linear
+
+    def onednn_and_default() -> list[Callable[[], object]]:
+        operands = _trial_operands(rows, outputs)
+        return [partial(product, *operands) for product in (onednn_product, functional.linear)]
+
+    if _agrees(onednn_product) and is_clearly_faster(f"oneDNN on {rows} rows", onednn_and_default):
+        return onednn_product
+    return functional.linear
 
 
-def _onednn_and_default() -> list[Callable[[], object]]:
-    """Return a call of each on many rows, as in reading a prompt, and on few, as in writing replies."""
-    many_rows, few_rows = _trial_operands(), _trial_operands(rows=32, outputs=8192)
-    products = onednn_product, functional.linear
-    return [partial(lambda product: (product(*many_rows), product(*few_rows)), product) for product in products]
+def _rows(inputs: Tensor) -> int:
+    return inputs.numel() // inputs.shape[-1]
 
 
 def is_clearly_faster(name: str, rivals: Rivals, margin: float = CLEARLY_FASTER) -> bool:
@@ -129,8 +146,7 @@ class PackingLinear:
         self._packed: Callable[[Tensor], Tensor] | None = None
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        rows = inputs.numel() // inputs.shape[-1]
-        if not can_pack() or rows > most_packed_rows():
+        if not can_pack() or _rows(inputs) > most_packed_rows():
             return self._product(inputs, self._layer.weight, self._layer.bias)
         self._calls += 1
         if self._calls == CALLS_BEFORE_PACKING and fits_float16(self._layer.weight):

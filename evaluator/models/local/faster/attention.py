@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
-from vlbicle.common.models.products import fastest_product, is_clearly_faster, onednn_product
+from vlbicle.common.models.products import MANY_ROWS_TRIAL, faster_library, is_clearly_faster, onednn_product
 
 IMPLEMENTATION = "vlbicle_products"
 FEWEST_QUERIES = 256
@@ -49,7 +49,7 @@ def _beats_the_fused_kernel() -> bool:
         rivals = attend_by_products, torch.nn.functional.scaled_dot_product_attention
         return [partial(attend, queries, keys, values, scale=0.125) for attend in rivals]
 
-    return fastest_product() is onednn_product and is_clearly_faster("attention", products_and_fused)
+    return faster_library(*MANY_ROWS_TRIAL) is onednn_product and is_clearly_faster("attention", products_and_fused)
 
 
 def vision_attention(model: Any) -> dict[nn.Module, Any]:

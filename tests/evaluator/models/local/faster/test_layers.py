@@ -38,8 +38,27 @@ def test_a_faster_product_that_is_wrong_is_not_taken(monkeypatch):
     wrong = torch.zeros(1, 256, 1024)
     monkeypatch.setattr(products, "onednn_product", lambda *operands: wrong)
     monkeypatch.setattr(products, "packed_product", lambda *operands: lambda inputs: wrong)
-    assert products.fastest_product.__wrapped__() is torch.nn.functional.linear
+    assert products.faster_library(*products.MANY_ROWS_TRIAL) is torch.nn.functional.linear
     assert not products.can_pack.__wrapped__()
+
+
+def test_a_library_that_wins_only_on_few_rows_gets_only_those(monkeypatch):
+    seen = []
+
+    def onednn(inputs, weight, bias):
+        seen.append(inputs.shape[1])
+        return torch.nn.functional.linear(inputs, weight, bias)
+
+    monkeypatch.setattr(products, "onednn_product", onednn)
+    monkeypatch.setattr(products, "is_clearly_faster", lambda name, rivals: name == "oneDNN on 32 rows")
+    product, weight = products.fastest_product.__wrapped__(), torch.randn(3, 8)
+    seen.clear()
+
+    for rows in (1, 63, 64, 1024):
+        inputs = torch.randn(1, rows, 8)
+        torch.testing.assert_close(product(inputs, weight, None), inputs @ weight.T)
+
+    assert seen == [1, 63]
 
 
 @pytest.fixture
